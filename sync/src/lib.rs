@@ -1,0 +1,28 @@
+//! Replicas of erasable records, and their exchange between nodes.
+//!
+//! A [`Replica`] holds one tenant's records, of any kind; this crate never looks inside a payload.
+//! A [`Link`] decides what two nodes tell each other, without sockets or clocks. A [`Network`] runs
+//! links over QUIC.
+//!
+//! ```text
+//! Replica::append ─┐
+//! Replica::apply ──┴→ SQLite → change feed → subscribers, links
+//! ```
+
+#![warn(missing_docs)]
+
+mod delta;
+mod ids;
+mod net;
+mod protocol;
+mod record;
+mod replica;
+mod roster;
+
+pub use delta::{Body, Delta, SegmentChanges, SegmentState};
+pub use ids::{BodyHash, Digest, IdError, RecordId, SegmentId, TenantName};
+pub use net::{AddressBook, AddressError, Contact, Network, PeerState};
+pub use protocol::{Frame, Link, LinkError, WireError};
+pub use record::{Attachment, Event, Field, MAX_PAYLOAD_BYTES, NewRecord, Outcome, Record, Write};
+pub use replica::{Applied, Cursor, Replica, StoreError, Surroundings};
+pub use roster::{Roster, RosterError};

@@ -1,0 +1,189 @@
+//! Keeps one tenant's replica in step with one peer's: digests, then heads, then deltas, then silence.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use mnemo_crypto::NodeId;
+
+use super::LinkError;
+use super::wire::Message;
+use crate::delta::{BodyRef, DeltaBuilder};
+use crate::replica::Offer;
+use crate::{Cursor, Delta, Digest, Replica, SegmentId, SegmentState};
+
+/// Bounds on what a peer can make this node remember: many times what a million records need.
+const MAX_SEGMENTS: usize = 1 << 18;
+const MAX_WANTED: usize = 1 << 21;
+
+type States = BTreeMap<SegmentId, SegmentState>;
+
+enum Stage {
+    /// Waiting for the peer's digest. Holds this side's, and the states that it stands for.
+    Opened(Digest, States),
+    /// The digests differ; waiting for the peer's heads.
+    Comparing,
+    Live,
+}
+
+pub(super) struct Session {
+    replica: Arc<Replica>,
+    peer: NodeId,
+    stage: Stage,
+    outbox: VecDeque<Message>,
+    /// What the peer holds, or will once it has read what was sent.
+    theirs: States,
+    /// Segments in which the peer may lack something.
+    unsettled: BTreeSet<SegmentId>,
+    seen_generation: u64,
+    /// Segments for which the peer has already been asked to try again.
+    retried: BTreeSet<SegmentId>,
+    /// How far this side has asked for its missing bodies, and whether there may be more.
+    asked: Cursor,
+    may_be_missing: bool,
+    /// Bodies that the peer wants: those still to be looked up, and those that have yet to arrive here.
+    wanted: VecDeque<BodyRef>,
+    owed: Vec<BodyRef>,
+    seen_deliveries: u64,
+}
+
+impl Session {
+    pub fn new(replica: Arc<Replica>, peer: NodeId) -> Self {
+        let (digest, states) = {
+            let catalog = replica.catalog();
+            (catalog.digest(), catalog.states().map(|(id, state)| (id, state.clone())).collect())
+        };
+        Self {
+            replica,
+            peer,
+            stage: Stage::Opened(digest, states),
+            outbox: VecDeque::from([Message::Open(digest)]),
+            theirs: States::new(),
+            unsettled: BTreeSet::new(),
+            seen_generation: 0,
+            retried: BTreeSet::new(),
+            asked: Cursor::default(),
+            may_be_missing: true,
+            wanted: VecDeque::new(),
+            owed: Vec::new(),
+            seen_deliveries: 0,
+        }
+    }
+
+    pub fn replica(&self) -> &Replica {
+        &self.replica
+    }
+
+    fn check_roster(&self) -> Result<(), LinkError> {
+        if self.replica.roster().contains(self.peer) { Ok(()) } else { Err(LinkError::Removed) }
+    }
+
+    pub fn handle(&mut self, message: Message) -> Result<(), LinkError> {
+        self.check_roster()?;
+        match (&mut self.stage, message) {
+            (Stage::Opened(ours, states), Message::Open(digest)) if *ours == digest => {
+                self.theirs = std::mem::take(states);
+                self.stage = Stage::Live;
+            }
+            (Stage::Opened(..), Message::Open(_)) => {
+                let heads = self.replica.catalog().states().map(|(id, state)| (id, state.clone())).collect();
+                self.outbox.push_back(Message::Heads(heads));
+                self.stage = Stage::Comparing;
+            }
+            (Stage::Comparing | Stage::Live, Message::Heads(heads)) => {
+                self.unsettled.extend(heads.iter().map(|(id, _)| id));
+                self.theirs.extend(heads);
+                self.stage = Stage::Live;
+            }
+            (Stage::Live, Message::Delta(delta)) => self.receive(&delta)?,
+            (Stage::Live, Message::Want(bodies)) => self.wanted.extend(bodies),
+            _ => return Err(LinkError::Protocol("a message out of turn")),
+        }
+        if self.theirs.len() > MAX_SEGMENTS || self.wanted.len() + self.owed.len() > MAX_WANTED {
+            return Err(LinkError::Protocol("too many segments or requests"));
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self, delta: &Delta) -> Result<(), LinkError> {
+        let applied = self.replica.apply(delta)?;
+        self.may_be_missing = true;
+        for changes in &delta.segments {
+            // They said this of themselves, but may since have read what this side sent.
+            let theirs = self.theirs.entry(changes.id).or_default();
+            let ours = self.replica.catalog().state(changes.id).cloned().unwrap_or_default();
+            if ours != changes.state && theirs.heads == ours.heads {
+                continue;
+            }
+            *theirs = changes.state.clone();
+            self.unsettled.insert(changes.id);
+        }
+
+        let (tenant, peer) = (self.replica.tenant(), self.peer.short());
+        for (id, cause) in applied.bad_segments {
+            if self.retried.insert(id) {
+                tracing::warn!("{tenant}: refused segment {id} from node {peer}: {cause}");
+                let ours = self.replica.catalog().state(id).cloned().unwrap_or_default();
+                self.outbox.push_back(Message::Heads(vec![(id, ours)]));
+            }
+        }
+        if let [first, ..] = applied.bad_bodies[..] {
+            let count = applied.bad_bodies.len();
+            tracing::warn!("{tenant}: {count} bodies from node {peer} match no record; the first is {first}");
+        }
+        if applied.bad_items > 0 {
+            tracing::warn!("{tenant}: skipped {} unreadable items from node {peer}", applied.bad_items);
+        }
+        Ok(())
+    }
+
+    pub fn poll(&mut self) -> Result<Option<Message>, LinkError> {
+        let message = self.next_message()?;
+        // Checked afterwards, so that nothing written after a removal can reach the removed node.
+        self.check_roster()?;
+        Ok(message)
+    }
+
+    fn next_message(&mut self) -> Result<Option<Message>, LinkError> {
+        if !self.outbox.is_empty() || !matches!(self.stage, Stage::Live) {
+            return Ok(self.outbox.pop_front());
+        }
+        if self.may_be_missing {
+            let missing = self.replica.missing(&mut self.asked)?;
+            if !missing.is_empty() {
+                return Ok(Some(Message::Want(missing)));
+            }
+            self.may_be_missing = false;
+        }
+        let mut delta = DeltaBuilder::default();
+        self.offer_segments(&mut delta)?;
+        self.offer_bodies(&mut delta)?;
+        Ok(delta.finish().map(Message::Delta))
+    }
+
+    fn offer_segments(&mut self, delta: &mut DeltaBuilder) -> Result<(), LinkError> {
+        self.unsettled.extend(self.replica.catalog().changed_since(&mut self.seen_generation));
+        // Newest first: edits and tombstones then tend to arrive before the records that they hide.
+        while delta.has_room()
+            && let Some(id) = self.unsettled.pop_last()
+        {
+            let theirs = self.theirs.entry(id).or_default();
+            let level = self.replica.catalog().state(id).is_none_or(|ours| ours.heads == theirs.heads);
+            if !level && let Offer::Made(state) = self.replica.offer(id, theirs, delta)? {
+                *theirs = state;
+            }
+        }
+        Ok(())
+    }
+
+    fn offer_bodies(&mut self, delta: &mut DeltaBuilder) -> Result<(), LinkError> {
+        let deliveries = self.replica.catalog().body_deliveries;
+        if std::mem::replace(&mut self.seen_deliveries, deliveries) != deliveries {
+            self.wanted.extend(self.owed.drain(..));
+        }
+        if !self.wanted.is_empty() {
+            let lacking = self.replica.offer_bodies(&mut std::iter::from_fn(|| self.wanted.pop_front()), delta)?;
+            self.owed.extend(lacking);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,234 @@
+//! One tenant's records on this node: Automerge segments and erasable bodies in one SQLite file.
+//!
+//! This file holds the transaction that every write goes through, and the change feed that follows it.
+
+mod append;
+mod blobs;
+mod catalog;
+mod error;
+mod exchange;
+mod item;
+mod ledger;
+mod read;
+mod schema;
+mod segment;
+mod shelf;
+mod surroundings;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use rusqlite::{Connection, TransactionBehavior};
+
+use self::catalog::Catalog;
+use self::error::Result;
+pub use self::error::StoreError;
+pub use self::exchange::Applied;
+pub(crate) use self::exchange::Offer;
+use self::ledger::Ledger;
+pub use self::read::Cursor;
+use self::read::Readers;
+use self::shelf::Shelf;
+pub use self::surroundings::Surroundings;
+use crate::{Digest, Event, Record, RecordId, Roster, TenantName, roster};
+
+type Subscriber = Box<dyn FnMut(&[&Event]) + Send>;
+
+/// One tenant's records on this node. Only one process may have it open.
+pub struct Replica {
+    tenant: TenantName,
+    world: Surroundings,
+    pending: Mutex<Vec<append::Pending>>,
+    writer: Mutex<Writer>,
+    readers: Readers,
+    catalog: RwLock<Catalog>,
+    roster: Arc<RwLock<Roster>>,
+}
+
+struct Writer {
+    db: Connection,
+    shelf: Shelf,
+    subscribers: Vec<(&'static str, Subscriber)>,
+    watchers: Vec<Box<dyn Fn() + Send>>,
+    /// Whether the write-ahead log may still hold erased bytes.
+    log_is_dirty: bool,
+    /// Whether anything was wiped since dead space was last measured.
+    may_reclaim: bool,
+}
+
+#[derive(PartialEq)]
+enum Durability {
+    /// Survives a power cut.
+    Flushed,
+    /// Becomes durable with the next flushed commit.
+    Eventual,
+}
+
+impl Replica {
+    /// Opens the replica of `tenant` in the file at `path`, creating it if need be.
+    pub fn open(path: &Path, tenant: TenantName, world: Surroundings) -> Result<Self> {
+        let db = schema::open_writer(path)?;
+        let mut catalog = Catalog::default();
+        catalog.update(shelf::states(&db)?);
+        let writer = Writer {
+            db,
+            shelf: Shelf::default(),
+            subscribers: Vec::new(),
+            watchers: Vec::new(),
+            // A crash may have come between an erasure and the emptying of the log.
+            log_is_dirty: true,
+            may_reclaim: true,
+        };
+        let replica = Self {
+            roster: Arc::new(RwLock::new(Roster::new(tenant.clone()))),
+            tenant,
+            world,
+            pending: Mutex::default(),
+            writer: Mutex::new(writer),
+            readers: Readers::new(path.to_owned()),
+            catalog: RwLock::new(catalog),
+        };
+        replica.scrub(&mut replica.writer.lock());
+        let roster = replica.roster.clone();
+        replica.subscribe(roster::KIND, move |events| roster.write().observe(events))?;
+        Ok(replica)
+    }
+
+    /// The tenant whose records these are.
+    pub fn tenant(&self) -> &TenantName {
+        &self.tenant
+    }
+
+    /// The nodes that may hold this tenant. Do not write to the replica while holding the result.
+    pub fn roster(&self) -> RwLockReadGuard<'_, Roster> {
+        self.roster.read()
+    }
+
+    /// A fresh random id.
+    pub fn new_id(&self) -> RecordId {
+        RecordId(u64::from_be_bytes(self.world.random()))
+    }
+
+    /// This node's time, in Unix milliseconds.
+    pub fn now_ms(&self) -> i64 {
+        self.world.now_ms()
+    }
+
+    /// Sums up which changes are held.
+    pub fn digest(&self) -> Digest {
+        self.catalog.read().digest()
+    }
+
+    /// The record with this id, unless it is unknown, erased or still without its body.
+    pub fn get(&self, id: RecordId) -> Result<Option<Record>> {
+        self.readers.read(|db| read::record(db, id))
+    }
+
+    /// Those of `ids` that [`get`](Self::get) would find, in order.
+    pub fn get_many(&self, ids: impl IntoIterator<Item = RecordId>) -> Result<Vec<Record>> {
+        self.readers.read(|db| ids.into_iter().filter_map(|id| read::record(db, id).transpose()).collect())
+    }
+
+    /// Whether this id has been erased.
+    pub fn is_erased(&self, id: RecordId) -> Result<bool> {
+        self.readers.read(|db| read::is_erased(db, id))
+    }
+
+    /// The records of `kind` after `cursor`, a page at a time; none at the end.
+    pub fn page(&self, kind: &str, cursor: &mut Cursor) -> Result<Vec<Record>> {
+        self.readers.read(|db| read::page(db, kind, cursor))
+    }
+
+    /// How many records are known but still without their bodies.
+    pub fn missing_bodies(&self) -> Result<usize> {
+        self.readers.read(read::count_missing)
+    }
+
+    /// Follows the change feed for records of `kind`: first all that are held, then each commit, local
+    /// or not, before its writer is answered. The subscriber must not write to the replica.
+    pub fn subscribe(&self, kind: &'static str, mut subscriber: impl FnMut(&[&Event]) + Send + 'static) -> Result<()> {
+        let mut writer = self.writer.lock();
+        let mut cursor = Cursor::default();
+        loop {
+            let page: Vec<_> = self.page(kind, &mut cursor)?.into_iter().map(Event::Put).collect();
+            if page.is_empty() {
+                break;
+            }
+            subscriber(&page.iter().collect::<Vec<_>>());
+        }
+        writer.subscribers.push((kind, Box::new(subscriber)));
+        Ok(())
+    }
+
+    /// Calls `watcher` after each commit that a peer may want.
+    pub(crate) fn watch(&self, watcher: impl Fn() + Send + 'static) {
+        self.writer.lock().watchers.push(Box::new(watcher));
+    }
+
+    pub(crate) fn catalog(&self) -> RwLockReadGuard<'_, Catalog> {
+        self.catalog.read()
+    }
+
+    /// Frees the space of erased records when there is much of it, and finishes an erasure that was
+    /// held up. It costs nothing when there is no such work; call it every second or so.
+    pub fn maintain(&self) -> Result<()> {
+        let writer = &mut *self.writer.lock();
+        if std::mem::take(&mut writer.may_reclaim) {
+            writer.log_is_dirty |= blobs::reclaim(&mut writer.db)?;
+        }
+        self.scrub(writer);
+        Ok(())
+    }
+
+    fn transact<T>(
+        &self,
+        writer: &mut Writer,
+        durability: Durability,
+        work: impl FnOnce(&mut Ledger<'_>, &mut Shelf) -> Result<T>,
+    ) -> Result<T> {
+        let Writer { db, shelf, .. } = writer;
+        let commit = || {
+            db.pragma_update(None, "synchronous", if durability == Durability::Flushed { "FULL" } else { "NORMAL" })?;
+            let tx = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let mut ledger = Ledger::new(&tx);
+            let result = work(&mut ledger, shelf)?;
+            let (wiped, delivered) = (ledger.wiped, ledger.delivered);
+            let events = ledger.into_events()?;
+            tx.commit()?;
+            Ok((result, events, wiped, delivered))
+        };
+        let committed: Result<_> = commit();
+        let (result, events, wiped, delivered) = committed.inspect_err(|_| writer.shelf.rolled_back())?;
+
+        // Subscribers first: the roster must have shut out a removed node before links hear of anything.
+        for (kind, subscriber) in &mut writer.subscribers {
+            let concerns = |event: &&Event| !matches!(event, Event::Put(record) if record.kind != *kind);
+            let events: Vec<_> = events.iter().filter(concerns).collect();
+            if !events.is_empty() {
+                subscriber(&events);
+            }
+        }
+        let changed = writer.shelf.committed();
+        if !changed.is_empty() || delivered {
+            let mut catalog = self.catalog.write();
+            catalog.update(changed);
+            catalog.body_deliveries += u64::from(delivered);
+            drop(catalog);
+            writer.watchers.iter().for_each(|watcher| watcher());
+        }
+        if wiped {
+            (writer.log_is_dirty, writer.may_reclaim) = (true, true);
+            self.scrub(writer);
+        }
+        Ok(result)
+    }
+
+    /// Takes erased bytes out of the log. A failure leaves that to [`maintain`](Self::maintain).
+    fn scrub(&self, writer: &mut Writer) {
+        if writer.log_is_dirty {
+            let _paused = self.readers.pause();
+            writer.log_is_dirty = !blobs::scrub_log(&writer.db).unwrap_or(false);
+        }
+    }
+}

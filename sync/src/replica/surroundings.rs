@@ -1,0 +1,36 @@
+//! The clock and the randomness that a replica uses, replaceable so that a seeded test can replay a run.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use parking_lot::Mutex;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+
+/// A clock and a source of randomness.
+pub struct Surroundings {
+    clock: Box<dyn Fn() -> i64 + Send + Sync>,
+    rng: Mutex<StdRng>,
+}
+
+impl Surroundings {
+    /// The system's own.
+    pub fn system() -> Self {
+        let clock = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
+        Self { clock: Box::new(clock), rng: Mutex::new(rand::make_rng()) }
+    }
+
+    /// Repeatable ones; `clock` gives Unix milliseconds. No two opened replicas may share a seed.
+    pub fn simulated(seed: u64, clock: impl Fn() -> i64 + Send + Sync + 'static) -> Self {
+        Self { clock: Box::new(clock), rng: Mutex::new(StdRng::seed_from_u64(seed)) }
+    }
+
+    pub(super) fn now_ms(&self) -> i64 {
+        (self.clock)()
+    }
+
+    pub(super) fn random<const N: usize>(&self) -> [u8; N] {
+        let mut bytes = [0; N];
+        self.rng.lock().fill_bytes(&mut bytes);
+        bytes
+    }
+}
