@@ -3,9 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use age::pq;
 use age::secrecy::ExposeSecret;
-use age::x25519;
-use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
+use aws_lc_rs::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
@@ -28,14 +28,14 @@ pub enum KeyError {
 ///
 /// With a single secret the key file is a plain age identity file, which `age -i` can read.
 pub struct NodeKey {
-    identity: x25519::Identity,
+    identity: pq::Identity,
     signing: Ed25519KeyPair,
 }
 
 impl NodeKey {
     /// Makes a new key from the system's randomness.
     pub fn generate() -> Self {
-        Self::from_identity(x25519::Identity::generate())
+        Self::from_identity(pq::Identity::generate())
     }
 
     /// Reads the text of a key file.
@@ -46,7 +46,7 @@ impl NodeKey {
             .ok_or(KeyError::NoSecret)
     }
 
-    fn from_identity(identity: x25519::Identity) -> Self {
+    fn from_identity(identity: pq::Identity) -> Self {
         let signing = Ed25519KeyPair::from_seed_unchecked(&signing_seed(&identity))
             .expect("any 32 bytes are an Ed25519 seed");
         Self { identity, signing }
@@ -74,12 +74,12 @@ impl NodeKey {
         [PKCS8_HEADER, &signing_seed(&self.identity)].concat()
     }
 
-    pub(crate) fn recipient(&self) -> x25519::Recipient {
+    pub(crate) fn recipient(&self) -> pq::Recipient {
         self.identity.to_public()
     }
 }
 
-fn signing_seed(identity: &x25519::Identity) -> [u8; 32] {
+fn signing_seed(identity: &pq::Identity) -> [u8; 32] {
     blake3::derive_key("mnemo node signing key 1", identity.to_string().expose_secret().as_bytes())
 }
 
@@ -167,7 +167,7 @@ mod tests {
     #[test]
     fn the_der_forms_hold_the_same_key() {
         let key = NodeKey::generate();
-        let pair = Ed25519KeyPair::from_pkcs8_maybe_unchecked(&key.to_pkcs8()).unwrap();
+        let pair = Ed25519KeyPair::from_pkcs8(&key.to_pkcs8()).unwrap();
         assert_eq!(pair.public_key().as_ref(), key.id().as_bytes());
         assert_eq!(NodeId::from_spki(&key.id().to_spki()), Some(key.id()));
     }

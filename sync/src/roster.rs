@@ -79,7 +79,9 @@ impl Roster {
             match signed.map(|signed| signed.motion) {
                 Some(Motion::Admit(card)) => drop(self.admitted.insert(card.node(), *card)),
                 Some(Motion::Remove(node)) => drop(self.removed.insert(node)),
-                None => tracing::warn!("roster record {} of {} is not validly signed", record.id, self.tenant),
+                None => {
+                    tracing::warn!("roster record {} of {} is not validly signed", record.id, self.tenant)
+                }
             }
         }
     }
@@ -101,7 +103,8 @@ impl Replica {
         if peer.node() == key.id() {
             return Err(RosterError::Oneself);
         }
-        if let Some(card) = [own, peer].into_iter().find(|card| self.roster().removed.contains(&card.node())) {
+        if let Some(card) = [own, peer].into_iter().find(|card| self.roster().removed.contains(&card.node()))
+        {
             return Err(RosterError::Removed(card.name().to_owned()));
         }
         let admit = |card: &Card| Motion::Admit(Box::new(card.clone())).signed(self.tenant(), key);

@@ -61,13 +61,18 @@ impl AddressBook {
     /// `text` as `host:port`, with the default port if it names none.
     pub fn parse(text: &str) -> Result<String, AddressError> {
         let text = text.trim();
-        let bare_ip = text.trim_matches(['[', ']']).parse::<IpAddr>().map(|ip| (ip, Self::DEFAULT_PORT).into());
+        let bare_ip =
+            text.trim_matches(['[', ']']).parse::<IpAddr>().map(|ip| (ip, Self::DEFAULT_PORT).into());
         if let Ok(address) = text.parse::<SocketAddr>().or(bare_ip) {
             return Ok(address.to_string());
         }
-        let (host, port) = text.split_once(':').map_or((text, Ok(Self::DEFAULT_PORT)), |(host, port)| (host, port.parse()));
+        let (host, port) =
+            text.split_once(':').map_or((text, Ok(Self::DEFAULT_PORT)), |(host, port)| (host, port.parse()));
         let is_name = !host.is_empty() && host.chars().all(|c| c.is_alphanumeric() || ".-_".contains(c));
-        port.ok().filter(|_| is_name).map(|port| format!("{host}:{port}")).ok_or(AddressError::Malformed(text.into()))
+        port.ok()
+            .filter(|_| is_name)
+            .map(|port| format!("{host}:{port}"))
+            .ok_or(AddressError::Malformed(text.into()))
     }
 
     /// What is known of `peer`.

@@ -32,13 +32,15 @@ pub(super) fn explain(error: &ConnectionError) -> Reason {
     let denied = TransportErrorCode::crypto(tls::ACCESS_DENIED);
     match error {
         ConnectionError::ConnectionClosed(close) if close.error_code == denied => {
-            "it does not have this node on its roster; there, run `mnemo peer add` with this node's card".into()
+            "it does not have this node on its roster; there, run `mnemo peer add` with this node's card"
+                .into()
         }
         ConnectionError::TransportError(error) if error.code == denied => {
             "a different node answers at its address".into()
         }
         ConnectionError::ApplicationClosed(close) => {
-            let said: String = String::from_utf8_lossy(&close.reason).chars().filter(|c| !c.is_control()).collect();
+            let said: String =
+                String::from_utf8_lossy(&close.reason).chars().filter(|c| !c.is_control()).collect();
             format!("it closed the connection: {said}")
         }
         ConnectionError::TimedOut => "it stopped answering".into(),
@@ -62,7 +64,8 @@ async fn converse(shared: &Shared, connection: &Connection, peer: NodeId) -> Res
 }
 
 async fn greet(shared: &Shared, connection: &Connection) -> Result<(SendStream, RecvStream, u64), Reason> {
-    let stream = if connection.side().is_client() { connection.open_bi().await } else { connection.accept_bi().await };
+    let stream =
+        if connection.side().is_client() { connection.open_bi().await } else { connection.accept_bi().await };
     let (mut send, mut receive) = stream.map_err(text)?;
     send.write_all(&wire::greeting(shared.instance)).await.map_err(text)?;
     let mut greeting = [0; wire::GREETING_BYTES];
@@ -70,7 +73,11 @@ async fn greet(shared: &Shared, connection: &Connection) -> Result<(SendStream, 
     Ok((send, receive, wire::read_greeting(&greeting).map_err(text)?))
 }
 
-async fn read_frames(mut stream: RecvStream, link: &Arc<Mutex<Link>>, handled: &Notify) -> Result<Infallible, Reason> {
+async fn read_frames(
+    mut stream: RecvStream,
+    link: &Arc<Mutex<Link>>,
+    handled: &Notify,
+) -> Result<Infallible, Reason> {
     loop {
         let mut header = [0; 4];
         stream.read_exact(&mut header).await.map_err(text)?;
@@ -118,7 +125,9 @@ async fn write_frames(
     }
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Reason> + Send + 'static) -> Result<T, Reason> {
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Reason> + Send + 'static,
+) -> Result<T, Reason> {
     tokio::task::spawn_blocking(work).await.map_err(text)?
 }
 

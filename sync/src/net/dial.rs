@@ -10,8 +10,8 @@ use quinn::{Connection, Endpoint};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::connection::{self, Reason};
 use super::Shared;
+use super::connection::{self, Reason};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
@@ -58,7 +58,9 @@ async fn connect(shared: &Shared, endpoint: &Endpoint, peer: NodeId) -> Result<C
     let mut attempts = JoinSet::new();
     for address in candidates {
         match endpoint.connect_with(shared.tls.client(peer), address, "mnemo") {
-            Ok(connecting) => drop(attempts.spawn(async move { (address, timeout(CONNECT_TIMEOUT, connecting).await) })),
+            Ok(connecting) => {
+                drop(attempts.spawn(async move { (address, timeout(CONNECT_TIMEOUT, connecting).await) }))
+            }
             Err(error) => reason = format!("cannot dial {address}: {error}"),
         }
     }

@@ -118,7 +118,8 @@ impl Shared {
     fn members(&self) -> BTreeSet<NodeId> {
         let mut members = BTreeSet::new();
         for replica in self.replicas.read().iter() {
-            members.extend(replica.roster().members().map(|card| card.node()).filter(|&node| node != self.id));
+            members
+                .extend(replica.roster().members().map(|card| card.node()).filter(|&node| node != self.id));
         }
         members
     }
@@ -169,8 +170,9 @@ async fn supervise(shared: &Arc<Shared>, address: SocketAddr, tasks: &mut JoinSe
 fn listen(shared: &Arc<Shared>, address: SocketAddr) -> Option<Endpoint> {
     let gate = Arc::downgrade(shared);
     let config = shared.tls.server(move |node| gate.upgrade().is_some_and(|shared| shared.is_member(node)));
-    let opened = Endpoint::server(config, address)
-        .map_err(|error| format!("cannot listen on UDP {address}: {error}; choose another address with --sync"));
+    let opened = Endpoint::server(config, address).map_err(|error| {
+        format!("cannot listen on UDP {address}: {error}; choose another address with --sync")
+    });
     let failed_before = matches!(shared.socket.lock().replace(opened.clone()), Some(Err(_)));
     match &opened {
         Ok(endpoint) => tracing::info!("syncing on UDP {}", endpoint.local_addr().unwrap_or(address)),

@@ -29,7 +29,8 @@ pub(super) struct Peer {
 impl Shared {
     pub(super) fn state_of(&self, peer: NodeId) -> PeerState {
         let connected = self.is_connected(peer);
-        let trouble = self.peers.lock().get(&peer).filter(|_| !connected).and_then(|peer| peer.trouble.clone());
+        let trouble =
+            self.peers.lock().get(&peer).filter(|_| !connected).and_then(|peer| peer.trouble.clone());
         PeerState { connected, contact: self.book.contact(peer), trouble }
     }
 
@@ -38,7 +39,12 @@ impl Shared {
     }
 
     /// Registers a connection on which the peer has answered, or refuses a second one.
-    pub(super) async fn connected(&self, peer: NodeId, connection: &Connection, instance: u64) -> Result<(), Reason> {
+    pub(super) async fn connected(
+        &self,
+        peer: NodeId,
+        connection: &Connection,
+        instance: u64,
+    ) -> Result<(), Reason> {
         let is_first = {
             let mut peers = self.peers.lock();
             let links = &mut peers.entry(peer).or_default().links;
@@ -91,7 +97,9 @@ impl Shared {
     async fn note_seen(&self, peer: NodeId, connection: &Connection) {
         let (book, address) = (self.book.clone(), connection.remote_address());
         let now = self.replicas.read().first().map(|replica| replica.now_ms());
-        let save = move || book.update(peer, |contact| (contact.last_address, contact.last_seen) = (Some(address), now));
+        let save = move || {
+            book.update(peer, |contact| (contact.last_address, contact.last_seen) = (Some(address), now))
+        };
         if let Ok(Err(error)) = tokio::task::spawn_blocking(save).await {
             tracing::warn!("{error}");
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use mnemo_crypto::{NodeId, NodeKey};
 use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{CryptoProvider, ring};
+use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::sign::CertifiedKey;
@@ -25,23 +25,25 @@ pub(super) struct Tls {
 
 impl Tls {
     pub fn new(key: &NodeKey) -> Self {
-        let signer = ring::sign::any_eddsa_type(&PrivatePkcs8KeyDer::from(key.to_pkcs8()))
+        let signer = aws_lc_rs::sign::any_eddsa_type(&PrivatePkcs8KeyDer::from(key.to_pkcs8()))
             .expect("a node key is an Ed25519 key");
         let key = CertifiedKey::new(vec![key.id().to_spki().into()], signer);
-        Self { provider: Arc::new(ring::default_provider()), key: Arc::new(key) }
+        Self { provider: Arc::new(aws_lc_rs::default_provider()), key: Arc::new(key) }
     }
 
     /// Settings that finish a handshake only with nodes that `admits` accepts.
     pub fn server(&self, admits: impl Fn(NodeId) -> bool + Send + Sync + 'static) -> quinn::ServerConfig {
         let mut tls = rustls::ServerConfig::builder_with_provider(self.provider.clone())
             .with_protocol_versions(&[&rustls::version::TLS13])
-            .expect("ring supports TLS 1.3")
+            .expect("the provider supports TLS 1.3")
             .with_client_cert_verifier(self.check(admits))
-            .with_cert_resolver(Arc::new(rustls::server::AlwaysResolvesServerRawPublicKeys::new(self.key.clone())));
+            .with_cert_resolver(Arc::new(rustls::server::AlwaysResolvesServerRawPublicKeys::new(
+                self.key.clone(),
+            )));
         tls.alpn_protocols = vec![ALPN.to_vec()];
         // A resumed session would skip the check of the roster.
         tls.send_tls13_tickets = 0;
-        let tls = QuicServerConfig::try_from(tls).expect("ring has QUIC's cipher suite");
+        let tls = QuicServerConfig::try_from(tls).expect("the provider has QUIC's cipher suite");
         let mut config = quinn::ServerConfig::with_crypto(Arc::new(tls));
         config.transport_config(transport()).max_incoming(256);
         config
@@ -51,7 +53,7 @@ impl Tls {
     pub fn client(&self, peer: NodeId) -> quinn::ClientConfig {
         let mut tls = rustls::ClientConfig::builder_with_provider(self.provider.clone())
             .with_protocol_versions(&[&rustls::version::TLS13])
-            .expect("ring supports TLS 1.3")
+            .expect("the provider supports TLS 1.3")
             .dangerous()
             .with_custom_certificate_verifier(self.check(move |node| node == peer))
             .with_client_cert_resolver(Arc::new(rustls::client::AlwaysResolvesClientRawPublicKeys::new(
@@ -59,7 +61,7 @@ impl Tls {
             )));
         tls.alpn_protocols = vec![ALPN.to_vec()];
         tls.enable_sni = false;
-        let tls = QuicClientConfig::try_from(tls).expect("ring has QUIC's cipher suite");
+        let tls = QuicClientConfig::try_from(tls).expect("the provider has QUIC's cipher suite");
         let mut config = quinn::ClientConfig::new(Arc::new(tls));
         config.transport_config(transport());
         config
@@ -126,7 +128,12 @@ macro_rules! verify_raw_ed25519 {
             signature: &DigitallySignedStruct,
         ) -> Result<HandshakeSignatureValid, Error> {
             let algorithms = &self.provider.signature_verification_algorithms;
-            rustls::crypto::verify_tls13_signature_with_raw_key(message, &key.as_ref().into(), signature, algorithms)
+            rustls::crypto::verify_tls13_signature_with_raw_key(
+                message,
+                &key.as_ref().into(),
+                signature,
+                algorithms,
+            )
         }
 
         fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

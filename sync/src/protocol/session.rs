@@ -181,7 +181,8 @@ impl Session {
             self.wanted.extend(self.owed.drain(..));
         }
         if !self.wanted.is_empty() {
-            let lacking = self.replica.offer_bodies(&mut std::iter::from_fn(|| self.wanted.pop_front()), delta)?;
+            let lacking =
+                self.replica.offer_bodies(&mut std::iter::from_fn(|| self.wanted.pop_front()), delta)?;
             self.owed.extend(lacking);
         }
         Ok(())

@@ -69,7 +69,8 @@ impl Frame {
     /// The frame as it is sent, length first.
     pub fn encode(&self) -> Vec<u8> {
         let plain = postcard::to_stdvec(self).expect("plain data serialises");
-        let packed = (plain.len() >= COMPRESS_FROM_BYTES).then(|| zstd::bulk::compress(&plain, 1).ok()).flatten();
+        let packed =
+            (plain.len() >= COMPRESS_FROM_BYTES).then(|| zstd::bulk::compress(&plain, 1).ok()).flatten();
         let content = packed.as_ref().unwrap_or(&plain);
         [&(content.len() as u32 + 1).to_be_bytes()[..], &[u8::from(packed.is_some())], content].concat()
     }
@@ -86,7 +87,10 @@ impl Frame {
         match bytes.split_first() {
             Some((0, plain)) => parse(plain),
             Some((1, packed)) => {
-                let size = zstd::zstd_safe::get_frame_content_size(packed).ok().flatten().ok_or(WireError::Malformed)?;
+                let size = zstd::zstd_safe::get_frame_content_size(packed)
+                    .ok()
+                    .flatten()
+                    .ok_or(WireError::Malformed)?;
                 if size > MAX_FRAME_BYTES as u64 {
                     return Err(WireError::TooLarge);
                 }

@@ -19,7 +19,10 @@ impl Replica {
     /// Performs `writes` in order, all or none. On return they are on disk and every subscriber has seen
     /// them. Concurrent callers share one commit.
     pub fn append(&self, writes: Vec<Write>) -> Result<Vec<Outcome>> {
-        if writes.iter().any(|write| matches!(write, Write::Put(new) if new.payload.len() > MAX_PAYLOAD_BYTES)) {
+        if writes
+            .iter()
+            .any(|write| matches!(write, Write::Put(new) if new.payload.len() > MAX_PAYLOAD_BYTES))
+        {
             return Err(StoreError::TooLarge);
         }
         let mine = Arc::new(OnceLock::new());
@@ -33,16 +36,22 @@ impl Replica {
                 let mut items = Vec::new();
                 let outcomes = group
                     .iter()
-                    .map(|pending| pending.writes.iter().map(|write| self.perform(ledger, write, &mut items)).collect())
+                    .map(|pending| {
+                        pending.writes.iter().map(|write| self.perform(ledger, write, &mut items)).collect()
+                    })
                     .collect::<Result<Vec<Vec<Outcome>>>>()?;
                 shelf.write(ledger.db, &items, &self.world)?;
                 Ok(outcomes)
             });
             for (at, pending) in group.iter().enumerate() {
-                pending.result.get_or_init(|| outcomes.as_ref().map(|all| all[at].clone()).map_err(Clone::clone));
+                pending
+                    .result
+                    .get_or_init(|| outcomes.as_ref().map(|all| all[at].clone()).map_err(Clone::clone));
             }
         }
-        mine.get().cloned().unwrap_or_else(|| Err(StoreError::Database("a shared commit was abandoned".into())))
+        mine.get()
+            .cloned()
+            .unwrap_or_else(|| Err(StoreError::Database("a shared commit was abandoned".into())))
     }
 
     /// Stores attachments on the given twins, skipping any that are gone. They can be computed again,
@@ -61,7 +70,8 @@ impl Replica {
         let item = match write {
             Write::Put(new) => return self.put(ledger, new, items),
             Write::Edit { id, name, value } => {
-                let seen = read::fields(ledger.db, *id)?.get(name).map_or(0, |held| held.at.saturating_add(1));
+                let seen =
+                    read::fields(ledger.db, *id)?.get(name).map_or(0, |held| held.at.saturating_add(1));
                 Item::Field(*id, name.clone(), Field { at: self.now_ms().max(seen), value: value.clone() })
             }
             Write::Replay { id, name, field } => Item::Field(*id, name.clone(), field.clone()),
@@ -85,7 +95,8 @@ impl Replica {
             return Ok(Outcome::Unchanged);
         }
         let body = [&self.world.random::<SALT_BYTES>()[..], &new.payload].concat();
-        let entry = Entry { kind: new.kind.to_owned(), hash: read::hash_body(&body), sources: new.sources.clone() };
+        let entry =
+            Entry { kind: new.kind.to_owned(), hash: read::hash_body(&body), sources: new.sources.clone() };
         let item = Item::Entry(new.id, entry);
         ledger.enter(&item)?;
         ledger.file_body(new.id, &body, &[])?;

@@ -17,8 +17,10 @@ pub(super) fn insert(db: &Connection, data: &[u8]) -> Result<i64> {
 
 pub(super) fn wipe(db: &Connection, row: i64) -> Result<()> {
     db.prepare_cached("UPDATE blobs SET data = zeroblob(length(data)) WHERE row = ?")?.execute([row])?;
-    db.prepare_cached("UPDATE local SET wiped_bytes = wiped_bytes + (SELECT length(data) FROM blobs WHERE row = ?)")?
-        .execute([row])?;
+    db.prepare_cached(
+        "UPDATE local SET wiped_bytes = wiped_bytes + (SELECT length(data) FROM blobs WHERE row = ?)",
+    )?
+    .execute([row])?;
     Ok(())
 }
 

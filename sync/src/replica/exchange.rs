@@ -51,7 +51,11 @@ impl Replica {
             let mut delivered = false;
             for body in &delta.bodies {
                 let fits = body.data.len() <= MAX_PAYLOAD_BYTES + read::SALT_BYTES;
-                match if fits { ledger.file_body(body.id, &body.data, &body.attachments)? } else { Filed::Unmatched } {
+                match if fits {
+                    ledger.file_body(body.id, &body.data, &body.attachments)?
+                } else {
+                    Filed::Unmatched
+                } {
                     Filed::Stored => delivered = true,
                     Filed::NotNeeded => {}
                     Filed::Unmatched => applied.bad_bodies.push(body.id),
@@ -64,7 +68,12 @@ impl Replica {
 
     /// Adds to `delta` what a replica in state `theirs` lacks of one segment, with as many of the bodies
     /// as fit. It asks for the others.
-    pub(crate) fn offer(&self, id: SegmentId, theirs: &SegmentState, delta: &mut DeltaBuilder) -> Result<Offer> {
+    pub(crate) fn offer(
+        &self,
+        id: SegmentId,
+        theirs: &SegmentState,
+        delta: &mut DeltaBuilder,
+    ) -> Result<Offer> {
         let (state, growth) = {
             let writer = &mut *self.writer.lock();
             let segment = writer.shelf.take(&writer.db, id, &self.world)?;

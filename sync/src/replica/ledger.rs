@@ -44,7 +44,9 @@ impl<'a> Ledger<'a> {
 
     fn enter_record(&mut self, id: RecordId, entry: &Entry) -> Result<Outcome> {
         for &source in &entry.sources {
-            self.db.prepare_cached("INSERT OR IGNORE INTO derivations VALUES (?, ?)")?.execute([source, id])?;
+            self.db
+                .prepare_cached("INSERT OR IGNORE INTO derivations VALUES (?, ?)")?
+                .execute([source, id])?;
             if read::is_erased(self.db, source)? {
                 self.erase(id)?;
             }
@@ -68,9 +70,12 @@ impl<'a> Ledger<'a> {
         if read::fields(self.db, id)?.get(name).is_some_and(|held| held >= field) {
             return Ok(Outcome::Unchanged);
         }
-        self.db
-            .prepare_cached("INSERT OR REPLACE INTO fields VALUES (?, ?, ?, ?)")?
-            .execute(params![id, name, field.at, field.value])?;
+        self.db.prepare_cached("INSERT OR REPLACE INTO fields VALUES (?, ?, ?, ?)")?.execute(params![
+            id,
+            name,
+            field.at,
+            field.value
+        ])?;
         self.touched.push(id);
         Ok(Outcome::Written)
     }
@@ -126,7 +131,9 @@ impl<'a> Ledger<'a> {
             Some((_, Some(body))) => (Filed::NotNeeded, body),
             Some((entry, None)) => {
                 let body = blobs::insert(self.db, data)?;
-                self.db.prepare_cached("UPDATE entries SET body = ? WHERE row = ?")?.execute([body, entry])?;
+                self.db
+                    .prepare_cached("UPDATE entries SET body = ? WHERE row = ?")?
+                    .execute([body, entry])?;
                 self.touched.push(id);
                 (Filed::Stored, body)
             }
@@ -148,9 +155,11 @@ impl<'a> Ledger<'a> {
         let mut held = self.db.prepare_cached("SELECT 1 FROM attachments WHERE body = ? AND label = ?")?;
         if !held.exists(params![body, attachment.label])? {
             let blob = blobs::insert(self.db, &attachment.data)?;
-            self.db
-                .prepare_cached("INSERT INTO attachments VALUES (?, ?, ?)")?
-                .execute(params![body, attachment.label, blob])?;
+            self.db.prepare_cached("INSERT INTO attachments VALUES (?, ?, ?)")?.execute(params![
+                body,
+                attachment.label,
+                blob
+            ])?;
             self.touched.push(id);
         }
         Ok(())

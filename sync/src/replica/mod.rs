@@ -40,8 +40,9 @@ pub struct Replica {
     tenant: TenantName,
     world: Surroundings,
     pending: Mutex<Vec<append::Pending>>,
-    writer: Mutex<Writer>,
+    /// Dropped before the writer, which folds the log into the file only if it is the last to close.
     readers: Readers,
+    writer: Mutex<Writer>,
     catalog: RwLock<Catalog>,
     roster: Arc<RwLock<Roster>>,
 }
@@ -147,7 +148,11 @@ impl Replica {
 
     /// Follows the change feed for records of `kind`: first all that are held, then each commit, local
     /// or not, before its writer is answered. The subscriber must not write to the replica.
-    pub fn subscribe(&self, kind: &'static str, mut subscriber: impl FnMut(&[&Event]) + Send + 'static) -> Result<()> {
+    pub fn subscribe(
+        &self,
+        kind: &'static str,
+        mut subscriber: impl FnMut(&[&Event]) + Send + 'static,
+    ) -> Result<()> {
         let mut writer = self.writer.lock();
         let mut cursor = Cursor::default();
         loop {
@@ -189,7 +194,11 @@ impl Replica {
     ) -> Result<T> {
         let Writer { db, shelf, .. } = writer;
         let commit = || {
-            db.pragma_update(None, "synchronous", if durability == Durability::Flushed { "FULL" } else { "NORMAL" })?;
+            db.pragma_update(
+                None,
+                "synchronous",
+                if durability == Durability::Flushed { "FULL" } else { "NORMAL" },
+            )?;
             let tx = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let mut ledger = Ledger::new(&tx);
             let result = work(&mut ledger, shelf)?;

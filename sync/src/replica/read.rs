@@ -68,20 +68,25 @@ pub(super) fn holds(db: &Connection, id: RecordId) -> Result<bool> {
 
 pub(super) fn fields(db: &Connection, id: RecordId) -> Result<BTreeMap<String, Field>> {
     let mut select = db.prepare_cached("SELECT name, at, value FROM fields WHERE id = ?")?;
-    let rows = select.query_map([id], |row| Ok((row.get(0)?, Field { at: row.get(1)?, value: row.get(2)? })))?;
+    let rows =
+        select.query_map([id], |row| Ok((row.get(0)?, Field { at: row.get(1)?, value: row.get(2)? })))?;
     Ok(rows.collect::<rusqlite::Result<_>>()?)
 }
 
 fn attachments(db: &Connection, body: i64) -> Result<Vec<Attachment>> {
-    let mut select =
-        db.prepare_cached("SELECT label, data FROM attachments JOIN blobs ON blobs.row = blob WHERE body = ?")?;
+    let mut select = db.prepare_cached(
+        "SELECT label, data FROM attachments JOIN blobs ON blobs.row = blob WHERE body = ?",
+    )?;
     let rows = select.query_map([body], |row| Ok(Attachment { label: row.get(0)?, data: row.get(1)? }))?;
     Ok(rows.collect::<rusqlite::Result<_>>()?)
 }
 
 macro_rules! select_records {
     ($filter:literal) => {
-        concat!("SELECT id, hash, kind, data, body, e.row FROM entries e JOIN blobs ON blobs.row = body ", $filter)
+        concat!(
+            "SELECT id, hash, kind, data, body, e.row FROM entries e JOIN blobs ON blobs.row = body ",
+            $filter
+        )
     };
 }
 
@@ -128,14 +133,18 @@ pub(super) fn page(db: &Connection, kind: &str, cursor: &mut Cursor) -> Result<V
 
 pub(super) fn body(db: &Connection, wanted: BodyRef) -> Result<Option<Body>> {
     let mut select = db.prepare_cached(select_records!("WHERE id = ? AND hash = ?"))?;
-    let found = select.query_row(params![wanted.id, wanted.hash], |row| Ok((row.get(3)?, row.get(4)?))).optional()?;
-    found.map(|(data, body)| Ok(Body { id: wanted.id, data, attachments: attachments(db, body)? })).transpose()
+    let found =
+        select.query_row(params![wanted.id, wanted.hash], |row| Ok((row.get(3)?, row.get(4)?))).optional()?;
+    found
+        .map(|(data, body)| Ok(Body { id: wanted.id, data, attachments: attachments(db, body)? }))
+        .transpose()
 }
 
 /// The next records whose bodies have not arrived.
 pub(super) fn missing(db: &Connection, cursor: &mut Cursor) -> Result<Vec<BodyRef>> {
-    let mut select =
-        db.prepare_cached("SELECT id, hash, row FROM entries WHERE body IS NULL AND row > ? ORDER BY row LIMIT 4096")?;
+    let mut select = db.prepare_cached(
+        "SELECT id, hash, row FROM entries WHERE body IS NULL AND row > ? ORDER BY row LIMIT 4096",
+    )?;
     let rows = select.query_map([cursor.0], |row| {
         cursor.0 = row.get(2)?;
         Ok(BodyRef { id: row.get(0)?, hash: row.get(1)? })

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use rusqlite::types::{FromSql, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
+use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
 use rusqlite::{Connection, OpenFlags};
 
 use super::error::{Result, StoreError};
@@ -73,8 +73,8 @@ pub(super) fn open_reader(path: &Path) -> Result<Connection> {
 }
 
 impl ToSql for RecordId {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(self.0.cast_signed().into())
+    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+        self.0.cast_signed().to_sql(slot)
     }
 }
 
@@ -87,8 +87,8 @@ impl FromSql for RecordId {
 macro_rules! stored_as_blob {
     ($($name:ident),*) => {$(
         impl ToSql for $name {
-            fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-                self.0.to_sql()
+            fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+                self.0.to_sql(slot)
             }
         }
 

@@ -93,7 +93,11 @@ impl Segment {
             let reached = expected.iter().all(|head| self.knows(head))
                 && heads.iter().all(|head| expected.contains(head) || before.contains(head))
                 && self.doc.get_missing_deps(&[]).is_empty();
-            if reached { Ok((self, growth)) } else { Err("the changes do not lead to the stated heads".into()) }
+            if reached {
+                Ok((self, growth))
+            } else {
+                Err("the changes do not lead to the stated heads".into())
+            }
         })
     }
 
@@ -129,7 +133,7 @@ impl Segment {
     /// Reads every concurrent value, since Automerge's own choice among them ignores time.
     fn read_key(&self, key: &str, growth: &mut Growth) {
         for (value, _) in self.doc.get_all(ROOT, key).unwrap_or_default() {
-            growth.add(value.to_bytes().and_then(|value| Item::decode(key, value)));
+            growth.add(value.as_bytes().and_then(|value| Item::decode(key, value)));
         }
     }
 }

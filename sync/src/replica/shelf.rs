@@ -63,8 +63,9 @@ impl Shelf {
 
     /// Puts back a segment that has grown by `chunk`.
     pub fn store(&mut self, db: &Connection, id: SegmentId, segment: Segment, chunk: &[u8]) -> Result<()> {
-        let chunks: i64 =
-            db.prepare_cached("SELECT count(*) FROM chunks WHERE segment = ?")?.query_row([id], |row| row.get(0))?;
+        let chunks: i64 = db
+            .prepare_cached("SELECT count(*) FROM chunks WHERE segment = ?")?
+            .query_row([id], |row| row.get(0))?;
         let compact = chunks >= MAX_CHUNKS || (chunks > 0 && segment.len() >= SEGMENT_ITEMS);
         let whole = compact.then(|| segment.save_verified().ok()).flatten();
         if whole.is_some() {

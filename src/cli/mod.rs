@@ -1,0 +1,155 @@
+//! The command-line door. This file is the list of commands.
+//!
+//! A command is a call to a REST route, in the running node or, if there is none, inside this process.
+
+mod client;
+mod facts;
+mod memories;
+mod node;
+mod output;
+mod peers;
+mod recall;
+mod transfer;
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+use mnemo_sync::TenantName;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::agent::AgentId;
+use crate::node::Home;
+
+/// Memory for AI agents, held whole on every machine you use.
+#[derive(Parser)]
+#[command(name = "mnemo", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options for every command")]
+struct Common {
+    /// The node's directory [default: the platform's data directory]
+    #[arg(long, global = true, env = "MNEMO_HOME", value_name = "DIR")]
+    home: Option<PathBuf>,
+    /// Print one JSON value
+    #[arg(long, global = true)]
+    json: bool,
+    /// The tenant to act on [default: shared]
+    #[arg(long, global = true, value_name = "NAME")]
+    tenant: Option<TenantName>,
+    /// The agent to write as [default: default], or to read from [default: all]
+    #[arg(long, short, global = true, value_name = "NAME")]
+    agent: Option<AgentId>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the node in the foreground: REST for agents, and sync with peers
+    Serve(node::Serve),
+    /// Store a memory
+    Save(memories::Save),
+    /// Find the memories that bear on a query
+    Recall(recall::Recall),
+    /// Show one memory
+    Get { id: String },
+    /// List memories, newest first
+    List(memories::List),
+    /// Give a memory another category
+    #[command(alias = "recategorise")]
+    Recategorize(memories::Recategorize),
+    /// Hide a memory from recall, or bring back a hidden one
+    Retract(memories::Retract),
+    /// Erase memories for good, here and on every peer
+    Forget(memories::Forget),
+    /// Set and read facts: one value for each entity and attribute
+    #[command(subcommand)]
+    Fact(facts::FactCommand),
+    /// Add the memories of a JSON Lines file, or all of an export
+    Import {
+        /// The file, or - for standard input
+        path: PathBuf,
+    },
+    /// Write out every memory and fact as JSON Lines
+    Export {
+        /// The file [default: standard output]
+        file: Option<PathBuf>,
+    },
+    /// Show what this node holds, and how its peers are
+    Status,
+    /// Print this node's public card, for `peer add` on another machine
+    Id,
+    /// Pair with other nodes
+    #[command(subcommand)]
+    Peer(peers::PeerCommand),
+    /// Tokens for REST
+    #[command(subcommand)]
+    Token(node::TokenCommand),
+    /// The embedding model
+    #[command(subcommand)]
+    Model(node::ModelCommand),
+}
+
+impl Common {
+    fn home(&self) -> Result<Home> {
+        Home::open(self.home.clone())
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, common } = Cli::parse();
+    start_log(matches!(command, Command::Serve(_)));
+    let done = match command {
+        Command::Serve(serve) => serve.run(&common),
+        Command::Save(save) => save.run(&common),
+        Command::Recall(recall) => recall.run(&common),
+        Command::Get { id } => memories::get(&common, &id),
+        Command::List(list) => list.run(&common),
+        Command::Recategorize(recategorize) => recategorize.run(&common),
+        Command::Retract(retract) => retract.run(&common),
+        Command::Forget(forget) => forget.run(&common),
+        Command::Fact(command) => command.run(&common),
+        Command::Import { path } => transfer::import(&common, &path),
+        Command::Export { file } => transfer::export(&common, file.as_deref()),
+        Command::Status => node::status(&common),
+        Command::Id => peers::id(&common),
+        Command::Peer(command) => command.run(&common),
+        Command::Token(command) => command.run(&common),
+        Command::Model(command) => command.run(&common),
+    };
+    match done {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader has seen enough, as with `| head`.
+        Err(error)
+            if error
+                .downcast_ref::<output::Unwritten>()
+                .is_some_and(|it| it.0.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            output::note(&format!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn start_log(is_serving: bool) {
+    let usual = if is_serving { Level::INFO } else { Level::WARN };
+    let level = std::env::var("MNEMO_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(usual);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    let lines = if is_serving { lines.boxed() } else { lines.without_time().with_level(false).boxed() };
+    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("mnemo", level)).init();
+}

@@ -1,0 +1,100 @@
+//! Writes results to standard output, and everything else to standard error.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Common;
+use super::client::Reply;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write the output: {0}")]
+pub struct Unwritten(pub io::Error);
+
+impl Common {
+    /// Prints a route's answer: as it came for `--json`, and otherwise as `render` puts it.
+    pub(super) fn show<T: DeserializeOwned>(
+        &self,
+        reply: &Reply,
+        render: impl FnOnce(&T) -> String,
+    ) -> Result<T> {
+        let value = reply.read()?;
+        print(&if self.json {
+            String::from_utf8_lossy(&reply.0).into_owned()
+        } else {
+            harmless(&render(&value))
+        })?;
+        Ok(value)
+    }
+
+    pub(super) fn show_value<T: Serialize + DeserializeOwned>(
+        &self,
+        value: &T,
+        render: impl FnOnce(&T) -> String,
+    ) -> Result<()> {
+        self.show(&Reply(serde_json::to_vec(value)?), render).map(drop)
+    }
+
+    /// Tells a person something that `--json` has in its fields.
+    pub(super) fn remark(&self, text: &str) {
+        if !self.json {
+            note(text);
+        }
+    }
+}
+
+fn print(text: &str) -> Result<(), Unwritten> {
+    if text.is_empty() { Ok(()) } else { writeln!(io::stdout().lock(), "{text}").map_err(Unwritten) }
+}
+
+pub fn note(text: &str) {
+    _ = writeln!(io::stderr(), "{}", harmless(text));
+}
+
+/// Stored text must not be able to move the cursor or retitle the terminal.
+fn harmless(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}
+
+/// A bar, or without a `total` a counter. It shows only on a terminal, and goes when it is dropped.
+pub fn progress(what: &'static str, total: Option<u64>) -> ProgressBar {
+    let template = if total.is_some() { "{prefix} {wide_bar} {pos}/{len} {eta}" } else { "{prefix} {pos}" };
+    let style = ProgressStyle::with_template(template).expect("a valid template");
+    ProgressBar::new(total.unwrap_or(0))
+        .with_style(style)
+        .with_prefix(what)
+        .with_finish(ProgressFinish::AndClear)
+}
+
+pub fn local_time(time: Timestamp) -> String {
+    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+pub fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+pub fn indented(text: &str) -> String {
+    text.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
+}
+
+pub fn one_line(text: &str, limit: usize) -> String {
+    crate::text::shortened(text.trim(), limit).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Rows with their columns lined up.
+pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:0$}  ", width.min(60)));
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,46 @@
+//! The ways in which an operation can fail. Each message names the cause and, where there is one, the cure.
+
+use mnemo_sync::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The request is well-formed, but a value in it is not allowed.
+    #[error("{0}")]
+    Invalid(String),
+    /// The request does not have the shape that the operation takes.
+    #[error("{}{message}", field.as_ref().map(|name| format!("{name}: ")).unwrap_or_default())]
+    Shape { field: Option<String>, message: String },
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0}")]
+    TooLarge(String),
+    /// The node cannot do it now, through no fault of the request.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    pub fn in_field(field: &str, message: impl ToString) -> Self {
+        Self::Shape { field: Some(field.to_owned()), message: message.to_string() }
+    }
+
+    pub fn invalid(cause: impl ToString) -> Self {
+        Self::Invalid(cause.to_string())
+    }
+}
+
+/// Refuses a text of more than `limit` bytes.
+pub fn check_size(what: &str, bytes: usize, limit: usize) -> Result<()> {
+    if bytes > limit {
+        return Err(Error::TooLarge(format!(
+            "{what} is {bytes} bytes; the limit is {limit}. Shorten or split it"
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! Facts: one current value for each entity and attribute, worked out from replicated assertions.
+
+pub mod assertion;
+mod ladder;
+mod read;
+mod thread;
+mod write;
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use mnemo_sync::{Event, RecordId};
+
+use self::assertion::Assertion;
+pub use self::assertion::{Confidence, Key};
+pub use self::read::*;
+use self::thread::Thread;
+pub use self::write::{Verdict, demote, forget, set};
+
+/// Every fact of a tenant, kept in step with the change feed.
+#[derive(Default)]
+pub struct Facts {
+    threads: BTreeMap<Key, Thread>,
+    keys: HashMap<RecordId, Key>,
+}
+
+impl Facts {
+    pub fn observe(&mut self, events: &[&Event]) {
+        for event in events {
+            match event {
+                Event::Erased(id) => self.remove(*id),
+                Event::Put(record) => {
+                    self.remove(record.id);
+                    if let Some(assertion) = Assertion::read(record) {
+                        self.keys.insert(record.id, assertion.key());
+                        self.threads.entry(assertion.key()).or_default().insert(record.id, assertion);
+                    }
+                }
+            }
+        }
+    }
+
+    fn remove(&mut self, id: RecordId) {
+        let Some(key) = self.keys.remove(&id) else { return };
+        let thread = self.threads.entry(key.clone()).or_default();
+        thread.remove(id);
+        if thread.is_empty() {
+            self.threads.remove(&key);
+        }
+    }
+
+    /// The number of facts that have a value, demoted or not.
+    pub fn count(&self) -> usize {
+        self.threads.values().filter(|thread| thread.heads().next().is_some()).count()
+    }
+}

@@ -1,0 +1,119 @@
+//! Sets, demotes and erases facts.
+
+use mnemo_sync::{Outcome, Write};
+use serde::{Deserialize, Serialize};
+
+use super::assertion::{Assertion, Credit, Effect, clean};
+use super::ladder::{self, Claim};
+use super::thread::Thread;
+use super::{Confidence, Key};
+use crate::clock;
+use crate::error::{Error, Result};
+use crate::input::loose;
+use crate::memory::Forgotten;
+use crate::node::Tenant;
+
+/// The body of `POST /facts`.
+#[derive(Deserialize)]
+pub struct FactDraft {
+    entity: String,
+    attribute: String,
+    #[serde(deserialize_with = "loose::text")]
+    value: String,
+    #[serde(deserialize_with = "loose::text")]
+    confidence: String,
+    evidence_source: String,
+    source_memory_id: Option<String>,
+    source_agent: Option<String>,
+}
+
+/// The body of `POST /facts/demote`.
+#[derive(Deserialize)]
+pub struct Demotion {
+    entity: String,
+    attribute: String,
+    reason: String,
+    changed_by: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Verdict {
+    pub written: bool,
+    pub was_contradiction: bool,
+    pub previous_value: Option<String>,
+    pub previous_confidence: Option<Confidence>,
+    pub reason: String,
+    pub redactions: usize,
+}
+
+pub fn set(tenant: &Tenant, draft: FactDraft) -> Result<Verdict> {
+    let key = Key::new(&draft.entity, &draft.attribute)?;
+    let confidence = super::read::confidence(&draft.confidence)?;
+    let (mut value, mut evidence) = (draft.value, not_blank("evidence_source", draft.evidence_source)?);
+    let mut by = Credit { memory: draft.source_memory_id, agent: draft.source_agent };
+    let redactions = clean(&key.attribute, &mut value, &mut evidence, &mut by)?;
+    let claim = Claim { key: key.clone(), value, confidence, evidence, by };
+    decide(tenant, &key, redactions, |thread| Some(ladder::assert(thread, claim, clock::stamp())))
+}
+
+pub fn demote(tenant: &Tenant, demotion: Demotion) -> Result<Verdict> {
+    let key = Key::new(&demotion.entity, &demotion.attribute)?;
+    let mut reason = not_blank("reason", demotion.reason)?;
+    let mut by = Credit { memory: None, agent: demotion.changed_by };
+    let redactions = clean(&key.attribute, &mut String::new(), &mut reason, &mut by)?;
+    decide(tenant, &key, redactions, |thread| ladder::demote(thread, key.clone(), reason, by, clock::stamp()))
+}
+
+/// Erases a fact with its whole history.
+pub fn forget(tenant: &Tenant, key: &Key) -> Result<Forgotten> {
+    let _turn = tenant.turns.wait_for(key);
+    let erasures = |thread: &Thread| thread.history().map(|(id, _)| Write::Forget(id)).collect::<Vec<_>>();
+    let writes = tenant.facts()?.read().threads.get(key).map(erasures);
+    let writes = writes
+        .ok_or_else(|| Error::NotFound("there is no such fact; `mnemo fact list` shows them".into()))?;
+    Ok(Forgotten { forgotten: tenant.replica.append(writes)?.len() })
+}
+
+fn not_blank(field: &str, text: String) -> Result<String> {
+    if text.trim().is_empty() { Err(Error::invalid(format!("{field} must not be blank"))) } else { Ok(text) }
+}
+
+/// Stores what `make` says of the fact as it stands, with no other local write in between.
+fn decide(
+    tenant: &Tenant,
+    key: &Key,
+    redactions: usize,
+    make: impl FnOnce(&Thread) -> Option<Assertion>,
+) -> Result<Verdict> {
+    let _turn = tenant.turns.wait_for(key);
+    let (previous, assertion) = {
+        let (facts, none) = (tenant.facts()?.read(), Thread::default());
+        let thread = facts.threads.get(key).unwrap_or(&none);
+        (thread.winner().map(|winner| (winner.strongest.value.clone(), winner.confidence)), make(thread))
+    };
+    if let Some(assertion) = &assertion
+        && tenant.replica.append(vec![assertion.put(tenant.replica.new_id())])? == [Outcome::Erased]
+    {
+        return Err(Error::invalid(
+            "the memory in source_memory_id was forgotten, so nothing may be drawn from it",
+        ));
+    }
+    let effect = assertion.map(|assertion| assertion.effect);
+    let (previous_value, previous_confidence) = previous.unzip();
+    let reason = match effect {
+        None if previous_value.is_some() => "already false",
+        None => "no such fact",
+        Some(Effect::Initial) => "initial",
+        Some(Effect::Overwrote) => "overwritten by equal-or-higher confidence",
+        Some(Effect::Demoted) => "demoted",
+        Some(other) => other.history_reason(),
+    };
+    Ok(Verdict {
+        written: !matches!(effect, None | Some(Effect::Outranked | Effect::Barred)),
+        was_contradiction: matches!(effect, Some(Effect::Overwrote | Effect::Outranked | Effect::Barred)),
+        previous_value: previous_value.filter(|_| effect.is_some()),
+        previous_confidence,
+        reason: reason.to_owned(),
+        redactions,
+    })
+}

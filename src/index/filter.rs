@@ -1,0 +1,70 @@
+//! Picks out the memories that meet a set of conditions.
+
+use jiff::Timestamp;
+
+use super::entry::{project_term, session_term, tag_term};
+use super::{Entry, Index, Place};
+use crate::agent::AgentId;
+use crate::memory::record::days_between;
+use crate::memory::{Category, Source};
+use crate::text::Term;
+
+/// The default lets through every live memory.
+#[derive(Default)]
+pub struct Filter {
+    pub agent: Option<AgentId>,
+    pub category: Option<Category>,
+    pub excluded: Vec<Category>,
+    pub source: Option<Source>,
+    pub project: Option<String>,
+    pub tag: Option<String>,
+    pub session: Option<String>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    pub exclude_stale: bool,
+    pub include_hidden: bool,
+}
+
+impl Index {
+    /// For each slot, whether `filter` lets it through.
+    pub fn matching(&self, filter: &Filter) -> Vec<bool> {
+        let agent = filter.agent.as_ref().map(|agent| self.agents.get(agent).map(|(number, _)| *number));
+        let micros = |time: Option<Timestamp>, open| time.unwrap_or(open).as_microsecond();
+        let period = micros(filter.since, Timestamp::MIN)..=micros(filter.until, Timestamp::MAX);
+        let now = Timestamp::now();
+        let passes = |entry: &Entry| {
+            !entry.is_erased
+                && (filter.include_hidden || !entry.is_hidden)
+                && agent.is_none_or(|agent| agent == Some(entry.agent))
+                && filter
+                    .category
+                    .map_or_else(|| !filter.excluded.contains(&entry.category), |it| it == entry.category)
+                && filter.source.is_none_or(|source| source == entry.source)
+                && period.contains(&entry.place.time)
+                && !(filter.exclude_stale && entry.category.is_stale(days_between(entry.place.time, now)))
+        };
+        let mut matching: Vec<_> = self.entries.iter().map(passes).collect();
+
+        let labels = [
+            filter.project.as_deref().map(project_term),
+            filter.tag.as_deref().map(tag_term),
+            filter.session.as_deref().map(session_term),
+        ];
+        for label in labels.into_iter().flatten() {
+            matching = self.labelled(label, &matching);
+        }
+        matching
+    }
+
+    /// Those of the slots in `among` that have `label`.
+    pub fn labelled(&self, label: Term, among: &[bool]) -> Vec<bool> {
+        let mut labelled = vec![false; among.len()];
+        self.keywords.slots_with(label).for_each(|slot| labelled[slot] = among[slot]);
+        labelled
+    }
+
+    pub fn places(&self, filter: &Filter) -> Vec<Place> {
+        let entries = self.entries.iter().zip(self.matching(filter));
+        entries.filter(|(_, matches)| *matches).map(|(entry, _)| entry.place).collect()
+    }
+}

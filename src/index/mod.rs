@@ -1,0 +1,194 @@
+//! What is known about a tenant's memories without reading the store: who saved each and when, its terms
+//! and its vectors.
+//!
+//! The index lives in memory and is built from the change feed, so there is no file that a forgotten
+//! text could linger in. It holds hashes and numbers, and no text but agents' names.
+
+mod entry;
+mod filter;
+mod keywords;
+mod relatives;
+mod sessions;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+use mnemo_sync::{BodyHash, Event, Record, RecordId};
+use parking_lot::RwLock;
+
+use self::entry::Analysis;
+pub use self::entry::{Entry, Place, project_term};
+pub use self::filter::Filter;
+pub use self::keywords::Keywords;
+pub use self::relatives::Relative;
+use self::sessions::Sessions;
+use crate::agent::AgentId;
+use crate::embed::VectorTable;
+use crate::memory::record::{State, edited_category};
+use crate::text::Term;
+
+/// A memory with more passages than this is embedded after the others.
+const SHORT_PASSAGES: usize = 4;
+
+/// The position of an entry. It is good only while the index stays locked.
+pub type Slot = usize;
+
+#[derive(Default)]
+pub struct Index {
+    pub entries: Vec<Entry>,
+    pub keywords: Keywords,
+    pub vectors: VectorTable,
+    pub sessions: Sessions,
+    slots: HashMap<RecordId, Slot>,
+    /// Each agent's number, and how many memories it has.
+    agents: BTreeMap<AgentId, (u32, usize)>,
+    /// Names the model whose vectors these are.
+    label: Option<String>,
+    /// Memories without vectors: whether each is short, and when it was saved.
+    unembedded: BTreeSet<(bool, i64, RecordId)>,
+}
+
+/// Takes one commit from the change feed. Texts are analysed before readers are shut out.
+pub fn observe(index: &RwLock<Index>, events: &[&Event]) {
+    let analyse = |event: &&Event| match event {
+        Event::Put(record) if index.read().slot_of(record.id, record.hash).is_none() => Analysis::of(record),
+        _ => None,
+    };
+    let analyses: Vec<_> = events.iter().map(analyse).collect();
+    let index = &mut *index.write();
+    for (event, analysis) in events.iter().zip(analyses) {
+        match event {
+            Event::Erased(id) => index.remove(*id),
+            Event::Put(record) => {
+                if let Some(analysis) = analysis {
+                    index.remove(record.id);
+                    index.insert(analysis);
+                }
+                index.refresh(record);
+            }
+        }
+    }
+    index.sessions.settle(&index.entries);
+}
+
+impl Index {
+    pub fn new(label: Option<&str>) -> Self {
+        Self { label: label.map(str::to_owned), ..Self::default() }
+    }
+
+    /// The number of memories that are not forgotten.
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub fn holds(&self, id: RecordId) -> bool {
+        self.slots.contains_key(&id)
+    }
+
+    pub fn agents(&self) -> impl Iterator<Item = &AgentId> {
+        self.agents.iter().filter(|(_, (_, memories))| *memories > 0).map(|(agent, _)| agent)
+    }
+
+    pub fn newest_live_with(&self, term: Term) -> Option<RecordId> {
+        let mut entries = self.keywords.slots_with(term).rev().map(|slot| &self.entries[slot]);
+        entries.find(|entry| entry.is_live()).map(|entry| entry.place.id)
+    }
+
+    fn slot_of(&self, id: RecordId, hash: BodyHash) -> Option<Slot> {
+        self.slots.get(&id).copied().filter(|&slot| self.entries[slot].hash == hash)
+    }
+
+    fn insert(&mut self, analysis: Analysis) {
+        let Analysis { mut entry, agent, passages, labels } = analysis;
+        let (slot, next_agent) = (self.entries.len(), self.agents.len() as u32);
+        let (number, memories) = self.agents.entry(agent).or_insert((next_agent, 0));
+        *memories += 1;
+        entry.agent = *number;
+        entry.passages = self.keywords.add(slot, passages, &labels);
+        self.slots.insert(entry.place.id, slot);
+        self.unembedded.insert(backlog_key(&entry));
+        self.entries.push(entry);
+        self.sessions.add(slot, &self.entries);
+    }
+
+    /// Takes in what can change about a record.
+    fn refresh(&mut self, record: &Record) {
+        let Some(slot) = self.slot_of(record.id, record.hash) else { return };
+        let entry = &mut self.entries[slot];
+        entry.is_hidden = State::of(record) != State::Live;
+        entry.category = edited_category(record).unwrap_or(entry.category);
+        self.take_vectors_of(record);
+    }
+
+    /// Hides an entry at once. [`sweep`](Self::sweep) takes out its terms and vectors.
+    fn remove(&mut self, id: RecordId) {
+        let Some(slot) = self.slots.remove(&id) else { return };
+        self.sessions.remove(slot, &self.entries);
+        let entry = &mut self.entries[slot];
+        entry.is_erased = true;
+        self.unembedded.remove(&backlog_key(entry));
+        if let Some((_, memories)) = self.agents.values_mut().find(|(number, _)| *number == entry.agent) {
+            *memories -= 1;
+        }
+    }
+
+    pub fn needs_sweep(&self) -> bool {
+        self.entries.len() > self.slots.len()
+    }
+
+    /// Drops all that is left of erased entries, and renumbers the others.
+    pub fn sweep(&mut self) {
+        let mut kept = 0..;
+        let moved: Vec<Option<Slot>> =
+            self.entries.iter().map(|entry| if entry.is_erased { None } else { kept.next() }).collect();
+        self.vectors.retain(|passage| moved[self.keywords.owner(passage)].is_some());
+        self.keywords.renumber(&moved);
+        self.sessions.renumber(&moved);
+        self.entries.retain(|entry| !entry.is_erased);
+        let mut next_passage = 0;
+        for (slot, entry) in self.entries.iter_mut().enumerate() {
+            entry.passages = next_passage..next_passage + entry.passages.len();
+            next_passage = entry.passages.end;
+            self.slots.insert(entry.place.id, slot);
+        }
+    }
+
+    pub fn count_unembedded(&self) -> usize {
+        self.unembedded.len()
+    }
+
+    pub fn has_vectors(&self, entry: &Entry) -> bool {
+        !self.unembedded.contains(&backlog_key(entry))
+    }
+
+    /// Short or long memories without vectors, the latest saved first.
+    pub fn unembedded(&self, short: bool) -> impl Iterator<Item = RecordId> {
+        let bound = |time, id: u64| (short, time, RecordId::from(id));
+        self.unembedded.range(bound(i64::MIN, 0)..=bound(i64::MAX, u64::MAX)).rev().map(|&(_, _, id)| id)
+    }
+
+    /// Names the model, if its files were missing when the index was built.
+    pub fn expect_vectors(&mut self, label: &str) {
+        self.label.get_or_insert_with(|| label.to_owned());
+    }
+
+    /// Takes the vectors that came with `record`, if they are this model's. Returns whether they were.
+    pub fn take_vectors_of(&mut self, record: &Record) -> bool {
+        let ours =
+            record.attachments.iter().find(|attachment| Some(&attachment.label) == self.label.as_ref());
+        ours.is_some_and(|attachment| self.set_vectors(record.id, record.hash, &attachment.data))
+    }
+
+    pub fn set_vectors(&mut self, id: RecordId, hash: BodyHash, packed: &[u8]) -> bool {
+        let Some(entry) = self.slot_of(id, hash).map(|slot| &self.entries[slot]) else { return false };
+        let fits = self.vectors.set(entry.passages.start, entry.passages.len(), packed);
+        if fits {
+            self.unembedded.remove(&backlog_key(entry));
+        }
+        fits
+    }
+}
+
+fn backlog_key(entry: &Entry) -> (bool, i64, RecordId) {
+    (entry.passages.len() <= SHORT_PASSAGES, entry.place.saved, entry.place.id)
+}

@@ -1,0 +1,24 @@
+//! Reads what clients and people really send: loose JSON, times in many spellings, files in any Unicode form.
+
+pub mod json;
+pub mod loose;
+pub mod time;
+
+use std::io::{self, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+/// `bytes` as UTF-8, whichever byte order mark they start with.
+pub fn decoded(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+/// All of `bytes` as text.
+pub fn read_text(bytes: impl Read) -> io::Result<String> {
+    io::read_to_string(decoded(bytes))
+}
+
+/// The error for a keyword that is none of `T`'s.
+pub fn no_such<T: strum::VariantArray + ToString>(_: &str) -> String {
+    format!("choose from {}", T::VARIANTS.iter().map(T::to_string).collect::<Vec<_>>().join(", "))
+}

@@ -1,0 +1,94 @@
+//! A memory as a client sends it, and how it is checked, redacted and given a category.
+
+use mnemo_sync::RecordId;
+use serde::Deserialize;
+
+use super::classify::classify;
+use super::{Memory, Source};
+use crate::agent::AgentId;
+use crate::clock;
+use crate::error::{Result, check_size};
+use crate::input::loose;
+use crate::input::time::When;
+use crate::redact::redact;
+
+/// The limit on the summary, key facts and decisions together.
+pub const MAX_TEXT_BYTES: usize = 1 << 20;
+/// The limit on the session id, projects and tags together.
+const MAX_LABEL_BYTES: usize = 64 << 10;
+
+/// The body of `POST /writeback`, and a line of an import.
+#[derive(Deserialize)]
+pub struct Draft {
+    pub summary: String,
+    #[serde(default, deserialize_with = "loose::list")]
+    pub key_facts: Vec<String>,
+    #[serde(default, deserialize_with = "loose::list")]
+    pub decisions_made: Vec<String>,
+    #[serde(default, deserialize_with = "loose::list")]
+    pub projects_referenced: Vec<String>,
+    #[serde(default, deserialize_with = "loose::list")]
+    pub additional_tags: Vec<String>,
+    #[serde(default, deserialize_with = "loose::text")]
+    pub session_id: Option<String>,
+    pub agent_id: Option<String>,
+    #[serde(default, deserialize_with = "loose::parsed")]
+    pub timestamp: Option<When>,
+    pub source: Option<String>,
+    pub category: Option<String>,
+    #[serde(default, deserialize_with = "loose::flag")]
+    pub force: bool,
+    #[serde(default, deserialize_with = "loose::list")]
+    pub supersedes: Vec<String>,
+}
+
+/// A memory that is fit to store.
+pub struct Prepared {
+    pub memory: Memory,
+    pub supersedes: Vec<RecordId>,
+    pub redactions: usize,
+    /// The words behind a guessed category.
+    pub keywords: Vec<String>,
+}
+
+impl Draft {
+    pub fn prepare(mut self) -> Result<Prepared> {
+        let agent_id = AgentId::named(self.agent_id.as_deref())?.unwrap_or_default();
+        let mut texts: Vec<_> = [&mut self.summary]
+            .into_iter()
+            .chain(&mut self.key_facts)
+            .chain(&mut self.decisions_made)
+            .collect();
+        let mut labels: Vec<_> = self
+            .session_id
+            .iter_mut()
+            .chain(&mut self.projects_referenced)
+            .chain(&mut self.additional_tags)
+            .collect();
+        let size = |texts: &[&mut String]| texts.iter().map(|text| text.len()).sum();
+        check_size("the memory's text", size(&texts), MAX_TEXT_BYTES)?;
+        check_size("the text of the session id, projects and tags", size(&labels), MAX_LABEL_BYTES)?;
+        let redactions = texts.iter_mut().chain(&mut labels).map(|text| redact(text)).sum();
+
+        let chosen = self.category.and_then(|category| category.trim().parse().ok());
+        let (category, keywords) = chosen
+            .map_or_else(|| classify(&self.summary, &self.key_facts), |category| (category, Vec::new()));
+        let saved_at = clock::stamp();
+        let memory = Memory {
+            agent_id,
+            summary: self.summary,
+            key_facts: self.key_facts,
+            decisions_made: self.decisions_made,
+            projects_referenced: self.projects_referenced,
+            additional_tags: self.additional_tags,
+            session_id: self.session_id.filter(|session| !session.is_empty()),
+            timestamp: self.timestamp.map_or(saved_at, |when| when.start),
+            saved_at,
+            source: self.source.and_then(|source| source.trim().parse().ok()).unwrap_or(Source::Inferred),
+            category,
+            category_guessed: chosen.is_none(),
+        };
+        let supersedes = self.supersedes.iter().filter_map(|id| id.trim().parse().ok()).collect();
+        Ok(Prepared { memory, supersedes, redactions, keywords })
+    }
+}

@@ -1,0 +1,63 @@
+//! Changes a memory's category or state, or erases it.
+
+use mnemo_sync::{Outcome, RecordId, Write};
+use serde::{Deserialize, Serialize};
+
+use super::record::set_category;
+use super::{Category, MemoryView, State, get};
+use crate::error::{Error, Result};
+use crate::input::loose;
+use crate::node::Tenant;
+
+/// Erasures in one commit. Between commits, other writers get their turn.
+const FORGET_BATCH: usize = 2048;
+
+#[derive(Deserialize)]
+pub struct Amendment {
+    #[serde(default, deserialize_with = "loose::parsed")]
+    category: Option<Category>,
+    #[serde(default, deserialize_with = "loose::parsed")]
+    state: Option<State>,
+}
+
+#[derive(Deserialize)]
+pub struct ForgetRequest {
+    ids: Vec<RecordId>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Forgotten {
+    pub forgotten: usize,
+}
+
+pub fn amend(tenant: &Tenant, id: &str, amendment: Amendment) -> Result<MemoryView> {
+    let held = get(tenant, id)?.memory_id;
+    let category = amendment.category.map(|category| set_category(held, category));
+    let writes: Vec<_> = category.into_iter().chain(amendment.state.map(|state| state.set(held))).collect();
+    if writes.is_empty() {
+        return Err(Error::invalid("there is nothing to change; give `category` or `state`"));
+    }
+    tenant.replica.append(writes)?;
+    get(tenant, id)
+}
+
+pub fn forget_one(tenant: &Tenant, id: &str) -> Result<Forgotten> {
+    erase(tenant, &[get(tenant, id)?.memory_id])
+}
+
+/// Ids that name no memory are passed over.
+pub fn forget(tenant: &Tenant, mut request: ForgetRequest) -> Result<Forgotten> {
+    let index = tenant.index()?.read();
+    request.ids.retain(|&id| index.holds(id));
+    drop(index);
+    erase(tenant, &request.ids)
+}
+
+fn erase(tenant: &Tenant, ids: &[RecordId]) -> Result<Forgotten> {
+    let mut forgotten = 0;
+    for batch in ids.chunks(FORGET_BATCH) {
+        let outcomes = tenant.replica.append(batch.iter().copied().map(Write::Forget).collect())?;
+        forgotten += outcomes.into_iter().filter(|&outcome| outcome == Outcome::Written).count();
+    }
+    Ok(Forgotten { forgotten })
+}

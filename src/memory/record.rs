@@ -1,0 +1,160 @@
+//! A memory as it is stored: an immutable JSON body, and two fields that can change.
+
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use mnemo_sync::{NewRecord, Record, RecordId, Write};
+use serde::{Deserialize, Serialize};
+
+use super::{Category, Source};
+use crate::agent::AgentId;
+use crate::clock::DAY_MICROS;
+use crate::text::Term;
+
+pub const KIND: &str = "memory";
+pub const CATEGORY_FIELD: &str = "category";
+pub const STATE_FIELD: &str = "state";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Memory {
+    pub agent_id: AgentId,
+    pub summary: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub key_facts: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub decisions_made: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub projects_referenced: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub additional_tags: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<String>,
+    /// When it happened, which sets its age.
+    pub timestamp: Timestamp,
+    /// When it was first stored, which orders memories that have one timestamp.
+    pub saved_at: Timestamp,
+    pub source: Source,
+    pub category: Category,
+    /// Whether the category is this program's guess, which a better one may replace.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub category_guessed: bool,
+}
+
+/// Whether a memory is recalled. A hidden one is kept, and can be made live again.
+#[derive(Clone, Copy, PartialEq)]
+pub enum State {
+    Live,
+    Retracted,
+    Superseded(RecordId),
+}
+
+impl Memory {
+    /// The memory in `record`, with its present category.
+    pub fn read(record: &Record) -> Option<Self> {
+        let mut memory = Self::read_body(record)?;
+        if let Some(category) = edited_category(record) {
+            (memory.category, memory.category_guessed) = (category, false);
+        }
+        Some(memory)
+    }
+
+    /// The memory in `record`, as it was saved.
+    pub fn read_body(record: &Record) -> Option<Self> {
+        let body = serde_json::from_slice((record.kind == KIND).then_some(&record.payload)?);
+        body.inspect_err(|_| {
+            tracing::warn!("memory {} is unreadable; a newer mnemo may be needed", record.id)
+        })
+        .ok()
+    }
+
+    pub fn put(&self, id: RecordId) -> Write {
+        let payload = serde_json::to_vec(self).expect("plain data serialises");
+        Write::Put(NewRecord { id, kind: KIND, payload, sources: Vec::new() })
+    }
+
+    /// The summary, then one key fact a line.
+    pub fn content(&self) -> String {
+        with_lines(self.summary.clone(), &self.key_facts)
+    }
+
+    /// All that is searched: the content, then one decision a line.
+    pub fn text(&self) -> String {
+        with_lines(self.content(), &self.decisions_made)
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = &String> {
+        self.projects_referenced.iter().chain(&self.additional_tags)
+    }
+
+    fn substance(&self) -> (&AgentId, &str, &[String], &[String]) {
+        (&self.agent_id, &self.summary, &self.key_facts, &self.decisions_made)
+    }
+
+    pub fn repeats(&self, other: &Self) -> bool {
+        self.substance() == other.substance()
+    }
+
+    /// Equal for memories that repeat each other.
+    pub fn fingerprint(&self) -> Term {
+        Term::of_label("substance", self.substance())
+    }
+
+    /// To a tenth of a day, and never negative.
+    pub fn age_days(&self, now: Timestamp) -> f64 {
+        (days_between(self.timestamp.as_microsecond(), now) * 10.0).floor() / 10.0
+    }
+}
+
+pub fn days_between(then_micros: i64, now: Timestamp) -> f64 {
+    (now.as_microsecond() - then_micros).max(0) as f64 / DAY_MICROS as f64
+}
+
+fn with_lines(mut text: String, lines: &[String]) -> String {
+    text.extend(lines.iter().flat_map(|line| ["\n", line]));
+    text
+}
+
+pub fn edited_category(record: &Record) -> Option<Category> {
+    record.fields.get(CATEGORY_FIELD)?.value.parse().ok()
+}
+
+pub fn set_category(id: RecordId, category: Category) -> Write {
+    Write::Edit { id, name: CATEGORY_FIELD.to_owned(), value: category.to_string() }
+}
+
+impl State {
+    pub fn of(record: &Record) -> Self {
+        record
+            .fields
+            .get(STATE_FIELD)
+            .map_or(Self::Live, |field| field.value.parse().unwrap_or(Self::Retracted))
+    }
+
+    pub fn set(self, id: RecordId) -> Write {
+        Write::Edit { id, name: STATE_FIELD.to_owned(), value: self.to_string() }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Live => f.write_str("live"),
+            Self::Retracted => f.write_str("retracted"),
+            Self::Superseded(by) => write!(f, "superseded:{by}"),
+        }
+    }
+}
+
+impl FromStr for State {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let by = text.strip_prefix("superseded:").and_then(|by| by.parse().ok());
+        match text {
+            "live" => Ok(Self::Live),
+            "retracted" => Ok(Self::Retracted),
+            _ => by.map(Self::Superseded).ok_or("choose from live, retracted, superseded:ID"),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Stores one memory, unless it is already held, and hides those that it replaces.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use mnemo_sync::RecordId;
+use serde::{Deserialize, Serialize};
+
+use super::draft::Prepared;
+use super::record::set_category;
+use super::{Category, Draft, Memory, Source, State};
+use crate::error::Result;
+use crate::index::Relative;
+use crate::node::Tenant;
+use crate::text::{Term, shortened, terms, words};
+
+const EXCERPT_CHARS: usize = 240;
+const MAX_SHARED_WORDS: usize = 24;
+
+#[derive(Serialize, Deserialize)]
+pub struct Saved {
+    pub status: String,
+    pub memory_id: RecordId,
+    pub agent_id: Option<String>,
+    pub message: String,
+    /// Whether the memory was already held, under this id.
+    pub repeat: bool,
+    pub superseded: Vec<RecordId>,
+    pub l1_bundles_updated: usize,
+    pub category_used: Category,
+    pub category_suggested: Option<Category>,
+    pub category_match_keywords: Option<Vec<String>>,
+    pub source_used: Source,
+    pub redactions: usize,
+    pub near_duplicates: Vec<NearDuplicate>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct NearDuplicate {
+    pub id: RecordId,
+    pub age_days: f64,
+    pub cosine: f64,
+    pub overlap: f64,
+    pub shared_tokens: Vec<String>,
+    pub excerpt: String,
+}
+
+pub fn save(tenant: &Tenant, draft: Draft) -> Result<Saved> {
+    let (named_agent, force) = (draft.agent_id.clone(), draft.force);
+    let Prepared { memory, supersedes, redactions, keywords } = draft.prepare()?;
+    let subject: BTreeSet<Term> =
+        terms(&memory.text()).into_iter().filter(|term| !term.is_stop_word()).collect();
+    let relatives = tenant.index()?.read().relatives(&memory.agent_id, &subject);
+
+    let turn = tenant.turns.wait_for(memory.fingerprint());
+    let held = if force { None } else { find_repeat(tenant, &memory)? };
+    let id = held.as_ref().map_or_else(|| tenant.replica.new_id(), |(id, _)| *id);
+    let superseded = supersede(tenant, id, &supersedes)?;
+    let mut writes: Vec<_> = superseded.iter().map(|&old| State::Superseded(id).set(old)).collect();
+    let mut stored = memory.clone();
+    match &held {
+        None => writes.push(memory.put(id)),
+        Some((_, held)) => {
+            stored.source = held.source;
+            if memory.category_guessed {
+                stored.category = held.category;
+            } else if memory.category != held.category {
+                writes.push(set_category(id, memory.category));
+            }
+            // Another node may have superseded this one meanwhile; the two must not hide each other.
+            writes.extend((!superseded.is_empty()).then(|| State::Live.set(id)));
+        }
+    }
+    if !writes.is_empty() {
+        tenant.replica.append(writes)?;
+    }
+    drop(turn);
+
+    let still_live =
+        relatives.iter().filter(|relative| relative.id != id && !superseded.contains(&relative.id));
+    Ok(Saved {
+        status: "archived".to_owned(),
+        memory_id: id,
+        agent_id: named_agent,
+        message: if held.is_some() { "Already held; nothing was added" } else { "Saved" }.to_owned(),
+        repeat: held.is_some(),
+        near_duplicates: still_live.filter_map(|relative| describe(tenant, relative, &subject)).collect(),
+        superseded,
+        l1_bundles_updated: memory.projects_referenced.len(),
+        category_used: stored.category,
+        category_suggested: memory.category_guessed.then_some(memory.category),
+        category_match_keywords: memory.category_guessed.then_some(keywords),
+        source_used: stored.source,
+        redactions,
+    })
+}
+
+/// A live memory that `memory` repeats exactly.
+pub fn find_repeat(tenant: &Tenant, memory: &Memory) -> Result<Option<(RecordId, Memory)>> {
+    let candidate = tenant.index()?.read().newest_live_with(memory.fingerprint());
+    let records = tenant.replica.get_many(candidate)?;
+    let mut held = records.iter().filter_map(|record| Some((record.id, Memory::read(record)?)));
+    Ok(held.find(|(_, held)| held.repeats(memory)))
+}
+
+/// Those of `named` that memory `by` can supersede.
+pub fn supersede(tenant: &Tenant, by: RecordId, named: &[RecordId]) -> Result<Vec<RecordId>> {
+    let index = tenant.index()?.read();
+    Ok(BTreeSet::from_iter(named).into_iter().copied().filter(|&old| old != by && index.holds(old)).collect())
+}
+
+/// The save has been made by now, so a relative that cannot be read is left out.
+fn describe(tenant: &Tenant, relative: &Relative, subject: &BTreeSet<Term>) -> Option<NearDuplicate> {
+    let memory = Memory::read(&tenant.replica.get(relative.id).ok()??)?;
+    let mut shared = BTreeSet::new();
+    words(&shortened(&memory.text(), 16 * EXCERPT_CHARS), |word| {
+        if shared.len() < MAX_SHARED_WORDS && subject.contains(&Term::of_word(word)) {
+            shared.insert(word.to_owned());
+        }
+    });
+    Some(NearDuplicate {
+        id: relative.id,
+        age_days: memory.age_days(Timestamp::now()),
+        cosine: crate::recall::rounded(relative.cosine),
+        overlap: crate::recall::rounded(relative.overlap),
+        shared_tokens: shared.into_iter().collect(),
+        excerpt: shortened(&memory.content(), EXCERPT_CHARS),
+    })
+}

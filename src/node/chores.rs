@@ -1,0 +1,141 @@
+//! Work that no request waits for: getting the model, embedding, and finishing erasures.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use mnemo_sync::TenantName;
+use parking_lot::{Condvar, Mutex};
+
+use super::Node;
+use crate::embed::{Embedder, Pace};
+use crate::error::Result;
+use crate::recall::backlog::Backlog;
+
+const TICK: Duration = Duration::from_secs(1);
+const FIRST_DOWNLOAD_PAUSE: Duration = Duration::from_secs(5);
+const LONGEST_DOWNLOAD_PAUSE: Duration = Duration::from_secs(900);
+
+/// Wakes the chores when there may be something to embed.
+#[derive(Default)]
+pub struct Bell {
+    rung: Mutex<bool>,
+    heard: Condvar,
+}
+
+impl Bell {
+    pub fn ring(&self) {
+        *self.rung.lock() = true;
+        self.heard.notify_one();
+    }
+
+    fn wait(&self, timeout: Duration) {
+        let mut rung = self.rung.lock();
+        self.heard.wait_while_for(&mut rung, |rung| !*rung, timeout);
+        *rung = false;
+    }
+}
+
+/// The embedding that each tenant has under way.
+#[derive(Default)]
+pub struct Backlogs(BTreeMap<TenantName, Backlog>);
+
+impl Backlogs {
+    /// Gives each tenant one step. Returns false if there was nothing to do, or no model to do it with.
+    pub fn step(&mut self, node: &Node, pace: Pace) -> Result<bool> {
+        let mut worked = false;
+        for tenant in node.tenants() {
+            let is_behind = tenant.index()?.read().count_unembedded() > 0;
+            if let Some(model) = is_behind.then(|| node.embedder.model()).flatten() {
+                worked |=
+                    self.0.entry(tenant.replica.tenant().clone()).or_default().step(&tenant, &model, pace)?;
+            }
+        }
+        Ok(worked)
+    }
+}
+
+/// The chores of a serving node. They stop when this is dropped.
+pub struct Chores {
+    stop: Arc<AtomicBool>,
+    bell: Arc<Bell>,
+    worker: Option<JoinHandle<()>>,
+}
+
+impl Chores {
+    pub fn start(node: &Arc<Node>) -> Self {
+        // A download cannot be interrupted, so its thread holds nothing that must be closed.
+        let (embedder, bell) = (node.embedder.clone(), node.bell.clone());
+        std::thread::spawn(move || {
+            obtain_model(&embedder);
+            bell.ring();
+        });
+        let stop = Arc::new(AtomicBool::new(false));
+        let (own_node, own_stop) = (node.clone(), stop.clone());
+        Self {
+            stop,
+            bell: node.bell.clone(),
+            worker: Some(std::thread::spawn(move || work(&own_node, &own_stop))),
+        }
+    }
+}
+
+impl Drop for Chores {
+    fn drop(&mut self) {
+        self.stop.store(true, Ordering::Relaxed);
+        self.bell.ring();
+        self.worker.take().map(JoinHandle::join);
+    }
+}
+
+fn work(node: &Node, stop: &AtomicBool) {
+    let (mut backlogs, mut tidied, mut complaint) = (Backlogs::default(), Instant::now(), String::new());
+    while !stop.load(Ordering::Relaxed) {
+        let mut round = || {
+            if tidied.elapsed() >= TICK {
+                tidied = Instant::now();
+                node.tenants().iter().try_for_each(|tenant| tenant.tidy())?;
+            }
+            backlogs.step(node, Pace::Background)
+        };
+        match round() {
+            Ok(true) => {}
+            Ok(false) => node.bell.wait(TICK),
+            Err(error) => {
+                if std::mem::replace(&mut complaint, error.to_string()) != complaint {
+                    tracing::warn!("{complaint}");
+                }
+                node.bell.wait(TICK);
+            }
+        }
+    }
+}
+
+/// Returns once the model is loaded. It looks for files put in place by other means between downloads.
+fn obtain_model(embedder: &Embedder) {
+    if !embedder.is_on() || embedder.model().is_some() {
+        return;
+    }
+    let (mut next_download, mut pause, mut warned) = (Instant::now(), FIRST_DOWNLOAD_PAUSE, false);
+    loop {
+        if embedder.can_fetch() && Instant::now() >= next_download {
+            if !warned {
+                tracing::info!(
+                    "downloading the embedding model (24 MB, once); recall uses keywords until then"
+                );
+            }
+            _ = embedder.fetch();
+            next_download = Instant::now() + pause;
+            pause = LONGEST_DOWNLOAD_PAUSE.min(pause * 2);
+        }
+        if embedder.load_if_changed().is_some() {
+            return tracing::info!("the embedding model is ready");
+        }
+        if !std::mem::replace(&mut warned, true) {
+            tracing::warn!("recall uses keywords only: {}", embedder.status().reason.unwrap_or_default());
+        }
+        std::thread::sleep(TICK);
+    }
+}

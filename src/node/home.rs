@@ -1,0 +1,108 @@
+//! A node's directory, and the files that make it that node.
+//!
+//! | Path | Holds |
+//! |---|---|
+//! | `config.toml` | Settings |
+//! | `node.key`, `token` | The node's secret key, and the owner's token |
+//! | `peers.json` | Peers' addresses |
+//! | `tenants/<name>/replica.db` | All records of one tenant |
+//! | `run/` | Locks, and the address of the running node |
+
+use std::fs::{DirBuilder, File};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use mnemo_crypto::{Card, NodeKey};
+use mnemo_sync::TenantName;
+use rand::distr::{Alphanumeric, SampleString};
+
+use super::config::{self, Config};
+use crate::input::read_text;
+
+const MIN_TOKEN_CHARS: usize = 16;
+
+/// An open home. Opening takes no lock, and several processes may create one at once.
+pub struct Home {
+    pub dir: PathBuf,
+    pub config: Config,
+    pub token: String,
+}
+
+impl Home {
+    pub fn open(dir: Option<PathBuf>) -> Result<Self> {
+        // Not the roaming directory of Windows, which would copy one node's key to other machines.
+        let default =
+            || directories::ProjectDirs::from("", "", "mnemo").map(|dirs| dirs.data_local_dir().to_owned());
+        let dir = dir.or_else(default).context("this system has no data directory; give one with --home")?;
+        create_private_dir(&dir.join("run"))?;
+
+        let (path, name) = (dir.join("config.toml"), Card::name_from(&host_name()));
+        let config = Config::parse(&read_or_create(&path, || config::template(&name))?, name)
+            .with_context(|| format!("cannot use {}", path.display()))?;
+        let path = dir.join("token");
+        let token = read_or_create(&path, || {
+            format!("mnemo_{}\n", Alphanumeric.sample_string(&mut rand::rng(), 40))
+        })?;
+        let token = token.trim().to_owned();
+        ensure!(
+            token.len() >= MIN_TOKEN_CHARS && token.bytes().all(|byte| byte.is_ascii_graphic()),
+            "{} must hold {MIN_TOKEN_CHARS} or more ASCII characters without spaces; delete it to get a new token",
+            path.display()
+        );
+        Ok(Self { dir, config, token })
+    }
+
+    pub fn store_path(&self, tenant: &TenantName) -> PathBuf {
+        self.dir.join("tenants").join(tenant.as_str()).join("replica.db")
+    }
+
+    pub fn identity(&self) -> Result<(NodeKey, Card)> {
+        let path = self.dir.join("node.key");
+        let key = NodeKey::from_file_text(&read_or_create(&path, || NodeKey::generate().to_file_text())?);
+        let key = key.with_context(|| {
+            format!("cannot use {}; restore it, or delete it and pair this node again", path.display())
+        })?;
+        let card = Card::new(&key, &self.config.name).context("cannot use `name` in config.toml")?;
+        Ok((key, card))
+    }
+}
+
+pub fn host_name() -> String {
+    gethostname::gethostname().to_string_lossy().into_owned()
+}
+
+/// Creates `path` and its missing parents for the owner alone.
+pub fn create_private_dir(path: &Path) -> Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    let missing = path.ancestors().take_while(|dir| !dir.as_os_str().is_empty() && !dir.exists()).count();
+    builder.recursive(true).create(path).with_context(|| format!("cannot create {}", path.display()))?;
+    path.ancestors().skip(1).take(missing).for_each(flush_dir);
+    Ok(())
+}
+
+/// Makes new names in `dir` survive a power cut, on the systems that can and need to be asked.
+fn flush_dir(dir: &Path) {
+    _ = File::open(dir).and_then(|dir| dir.sync_all());
+}
+
+/// The file's text. If there is no file, the first process to get there creates it, whole and private.
+fn read_or_create(path: &Path, content: impl FnOnce() -> String) -> Result<String> {
+    if !path.exists() {
+        let dir = path.parent().context("a file has a directory")?;
+        let create = || {
+            let mut file = tempfile::NamedTempFile::new_in(dir)?;
+            file.write_all(content().as_bytes())?;
+            file.as_file().sync_all()?;
+            match file.persist_noclobber(path) {
+                Err(lost) if lost.error.kind() != ErrorKind::AlreadyExists => Err(lost.error),
+                _ => Ok(()),
+            }
+        };
+        create().with_context(|| format!("cannot create {}", path.display()))?;
+        flush_dir(dir);
+    }
+    File::open(path).and_then(read_text).with_context(|| format!("cannot read {}", path.display()))
+}

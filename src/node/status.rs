@@ -1,0 +1,76 @@
+//! What a node holds, and how it is doing.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+
+use mnemo_crypto::NodeId;
+use mnemo_sync::TenantName;
+use serde::{Deserialize, Serialize};
+
+use super::peers::{self, Peer};
+use super::{Node, Tenant};
+use crate::embed::EmbedderStatus;
+use crate::error::Result;
+
+#[derive(Serialize, Deserialize)]
+pub struct Status {
+    pub node: NodeId,
+    pub name: String,
+    pub version: String,
+    pub home: String,
+    pub running: bool,
+    pub http: Option<SocketAddr>,
+    /// None while the node has no peer.
+    pub sync: Option<SocketAddr>,
+    /// Why it cannot listen for peers.
+    pub sync_trouble: Option<String>,
+    pub embedder: EmbedderStatus,
+    pub tenants: BTreeMap<TenantName, TenantStatus>,
+    pub peers: Vec<Peer>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TenantStatus {
+    pub memories: usize,
+    pub facts: usize,
+    pub unembedded: usize,
+    /// Records that are known, but whose bodies no peer has sent yet.
+    pub missing_bodies: usize,
+    pub digest: String,
+    pub dreamer: Option<NodeId>,
+}
+
+pub fn status(node: &Node) -> Result<Status> {
+    let describe =
+        |tenant: &std::sync::Arc<Tenant>| Ok((tenant.replica.tenant().clone(), tenant_status(tenant)?));
+    let listening = node.network.listening();
+    Ok(Status {
+        node: node.key.id(),
+        name: node.card.name().to_owned(),
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        home: node.home.dir.display().to_string(),
+        running: node.http_address.get().is_some(),
+        http: node.http_address.get().copied(),
+        sync: listening.clone().and_then(std::result::Result::ok),
+        sync_trouble: listening.and_then(std::result::Result::err),
+        embedder: node.embedder.status(),
+        tenants: node.tenants().iter().map(describe).collect::<Result<_>>()?,
+        peers: peers::list(node).peers,
+    })
+}
+
+fn tenant_status(tenant: &Tenant) -> Result<TenantStatus> {
+    // The digest first: the counts then cover at least the changes that it stands for.
+    let digest = tenant.replica.digest().to_string();
+    let facts = tenant.facts()?.read().count();
+    let missing_bodies = tenant.replica.missing_bodies()?;
+    let index = tenant.index()?.read();
+    Ok(TenantStatus {
+        memories: index.len(),
+        facts,
+        unembedded: index.count_unembedded(),
+        missing_bodies,
+        digest,
+        dreamer: None,
+    })
+}

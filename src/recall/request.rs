@@ -1,0 +1,100 @@
+//! What a caller can ask of recall.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use strum::{Display, EnumString, VariantArray};
+
+use crate::agent::AgentId;
+use crate::error::{Error, Result};
+use crate::index::Filter;
+use crate::input::time::When;
+use crate::input::{loose, no_such};
+use crate::memory::Category;
+
+const DEFAULT_RESULTS: usize = 5;
+const MAX_RESULTS: usize = 100;
+
+#[derive(Clone, Copy, Default, PartialEq, Display, EnumString, VariantArray)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive, parse_err_ty = String, parse_err_fn = no_such::<Self>)]
+pub enum Mode {
+    /// The best answers.
+    #[default]
+    Focus,
+    /// What lies next to the best answers, matters, and has seldom been recalled.
+    Explore,
+}
+
+/// The body of `POST /context`.
+#[derive(Deserialize)]
+pub struct RecallRequest {
+    pub(super) prompt: String,
+    pub(super) agent_id: Option<String>,
+    persona: Option<String>,
+    #[serde(default, deserialize_with = "loose::parsed")]
+    max_results: Option<usize>,
+    #[serde(default, deserialize_with = "loose::parsed")]
+    pub(super) mode: Option<Mode>,
+    source: Option<String>,
+    category: Option<String>,
+    #[serde(default, deserialize_with = "loose::list")]
+    exclude_categories: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "loose::flag")]
+    exclude_stale: bool,
+    #[serde(default, deserialize_with = "loose::parsed")]
+    max_age_days: Option<f64>,
+    #[serde(default, deserialize_with = "loose::parsed")]
+    since: Option<When>,
+    #[serde(default, deserialize_with = "loose::parsed")]
+    until: Option<When>,
+    project: Option<String>,
+    pub(super) prefer_project: Option<String>,
+    tag: Option<String>,
+    session_id: Option<String>,
+}
+
+impl RecallRequest {
+    pub(super) fn count(&self) -> Result<usize> {
+        match self.max_results.unwrap_or(DEFAULT_RESULTS) {
+            count @ 1..=MAX_RESULTS => Ok(count),
+            _ => Err(Error::in_field("max_results", format!("choose from 1 to {MAX_RESULTS}"))),
+        }
+    }
+
+    /// None if no memory can pass: a category or source that does not exist matches nothing.
+    pub(super) fn filter(&self, now: Timestamp) -> Result<Option<Filter>> {
+        let agent = AgentId::named(self.agent_id.as_deref())?;
+        let category = given(&self.category).map(|name| name.trim().parse()).transpose();
+        let source = given(&self.source).map(|name| name.trim().parse()).transpose();
+        let (Ok(category), Ok(source)) = (category, source) else { return Ok(None) };
+        let excluded = self.exclude_categories.as_ref().map(|names| {
+            let named = |category: &&Category| names.iter().any(|name| name.trim().parse() == Ok(**category));
+            Category::VARIANTS.iter().filter(named).copied().collect()
+        });
+        let max_age =
+            self.max_age_days.and_then(|days| SignedDuration::try_from_secs_f64(days * 86_400.0).ok());
+        let oldest = max_age.and_then(|age| now.checked_sub(age).ok());
+        Ok(Some(Filter {
+            agent,
+            category,
+            excluded: excluded.unwrap_or_else(|| vec![Category::SessionLog]),
+            source,
+            project: given(&self.project),
+            tag: given(&self.tag),
+            session: given(&self.session_id),
+            since: self.since.map(|when| when.start).max(oldest),
+            until: self.until.map(When::end),
+            exclude_stale: self.exclude_stale,
+            include_hidden: false,
+        }))
+    }
+
+    /// Echoed for Mnemo Cortex's clients. It has no bearing on recall.
+    pub(super) fn persona(&self) -> String {
+        let known = self.persona.as_deref().filter(|persona| ["strict", "creative"].contains(persona));
+        known.unwrap_or("default").to_owned()
+    }
+}
+
+fn given(text: &Option<String>) -> Option<String> {
+    text.clone().filter(|text| !text.trim().is_empty())
+}

@@ -1,0 +1,174 @@
+//! Takes secrets out of text before it is stored. Redacting twice changes nothing more.
+
+mod detectors;
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use regex::{Regex, RegexBuilder};
+
+use self::detectors::{Certainty, DETECTORS};
+
+const MARK: &str = "[REDACTED:";
+
+/// Puts `[REDACTED:<kind>]` in place of each secret in `text`, and returns how many there were.
+pub fn redact(text: &mut String) -> usize {
+    static PATTERNS: [OnceLock<Regex>; DETECTORS.len()] = [const { OnceLock::new() }; DETECTORS.len()];
+    let lower = text.to_ascii_lowercase();
+    let mut count = 0;
+    for (detector, pattern) in DETECTORS.iter().zip(&PATTERNS) {
+        if !detector.hints.iter().any(|hint| lower.contains(hint)) {
+            continue;
+        }
+        let pattern = pattern.get_or_init(|| {
+            RegexBuilder::new(detector.pattern).unicode(false).build().expect("a tested pattern")
+        });
+        let secrets: Vec<Range<usize>> = pattern
+            .captures_iter(text)
+            .filter_map(|groups| groups.iter().skip(1).flatten().next().or(groups.get(0)))
+            .filter(|found| is_secret(found.as_str(), detector.certainty))
+            .map(|found| found.range())
+            .collect();
+        if !secrets.is_empty() {
+            count += secrets.len();
+            *text = replaced(text, &secrets, detector.kind);
+        }
+    }
+    count
+}
+
+/// Redacts a value that is stored under `name`, as if the two had been written as an assignment.
+pub fn redact_value_of(name: &str, value: &mut String) -> usize {
+    let prefix = format!("{name}: ");
+    let mut assignment = format!("{prefix}{value}");
+    let count = redact(&mut assignment);
+    match assignment.strip_prefix(&prefix) {
+        Some(redacted) => {
+            redacted.clone_into(value);
+            count
+        }
+        None => redact(value),
+    }
+}
+
+fn replaced(text: &str, secrets: &[Range<usize>], kind: &str) -> String {
+    let (mut clean, mut kept_from) = (String::with_capacity(text.len()), 0);
+    for secret in secrets {
+        clean.extend([&text[kept_from..secret.start], MARK, kind, "]"]);
+        kept_from = secret.end;
+    }
+    clean + &text[kept_from..]
+}
+
+fn is_secret(value: &str, certainty: Certainty) -> bool {
+    let value = value.trim_end_matches(['.', ',', ';', ')', '\\']);
+    match certainty {
+        Certainty::Shape => true,
+        Certainty::Place => !stands_in_for_a_secret(value),
+        Certainty::Hint => !stands_in_for_a_secret(value) && !reads_as_words_or_code(value),
+    }
+}
+
+/// A placeholder, a reference to a variable, or a path.
+fn stands_in_for_a_secret(value: &str) -> bool {
+    const BLANKS: &[&str] =
+        &["none", "null", "true", "false", "changeme", "password", "pass", "redacted", "todo"];
+    const OPENINGS: &[&str] = &[
+        "${",
+        "$(",
+        "<",
+        "{",
+        "%(",
+        "~/",
+        "./",
+        "../",
+        "your_",
+        "your-",
+        "os.environ",
+        "process.env",
+        "op://",
+    ];
+    let lower = value.to_ascii_lowercase();
+    let one_case = |text: &str| text == text.to_ascii_lowercase() || text == text.to_ascii_uppercase();
+    let is_name =
+        |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') && one_case(name);
+    value.contains(MARK)
+        || BLANKS.contains(&&*lower)
+        || OPENINGS.iter().any(|opening| lower.starts_with(opening))
+        || lower.chars().all(|c| "x*.…•_-".contains(c))
+        || value.strip_prefix(['$', '%']).is_some_and(|name| is_name(name.trim_end_matches('%')))
+        || value
+            .strip_prefix('/')
+            .is_some_and(|path| path.split_once('/').is_some_and(|(top, _)| top.len() < 12 && is_name(top)))
+        || value.get(1..3) == Some(":\\")
+}
+
+/// `expired`, `self.token`, `getToken(user)`, `Option<String>` or `2027-01-31`, but not `hunter2`.
+fn reads_as_words_or_code(value: &str) -> bool {
+    let name = value.split(['(', '[', '<']).next().unwrap_or_default();
+    let capitals = name.bytes().filter(u8::is_ascii_uppercase).count();
+    let random_case = name.len() >= 16 && (name.len() / 4..name.len() * 3 / 4).contains(&capitals);
+    let short_words = name.split(['_', '.', '-', ':', '/']).all(|word| word.len() < 24);
+    let is_name = name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_.-:/&*".contains(&byte));
+    let is_call = name.len() < value.len() && name.contains(['.', '_', ':']);
+    (is_name && short_words && !random_case)
+        || is_call
+        || value.parse::<jiff::civil::Date>().is_ok() && value.contains('-')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RANDOM: &str = "q7Zk2LmP9xWv4RtY8bNc3HsD6fGj1KaE5uVo0iTr";
+
+    fn redacted(text: &str) -> String {
+        let mut text = text.to_owned();
+        redact(&mut text);
+        text
+    }
+
+    #[test]
+    fn each_detector_redacts_its_example_once() {
+        for detector in DETECTORS {
+            let mut text = format!("用{} 之后", detector.example.replace('~', RANDOM));
+            assert_eq!(redact(&mut text), 1, "{text}");
+            assert!(text.contains(&format!("{MARK}{}]", detector.kind)), "{text}");
+            assert!(!text.contains(&RANDOM[30..]) && text.ends_with(" 之后"), "{text}");
+            assert_eq!(redact(&mut text), 0, "{text}");
+        }
+    }
+
+    #[test]
+    fn weak_passwords_go_too_and_their_surroundings_stay() {
+        for (text, expected) in [
+            ("export DB_PASSWORD=swordfish && run", "export DB_PASSWORD=[REDACTED:env-credential] && run"),
+            ("redis://:p@ss@cache:6379/0", "redis://:[REDACTED:url-credential]@cache:6379/0"),
+            ("password: hunter2!", "password: [REDACTED:generic-assignment]"),
+            ("password = 'correct horse'", "password = '[REDACTED:generic-assignment]'"),
+            ("SERVICE_TOKEN = \"a1b2c3d4e5\"", "SERVICE_TOKEN = \"[REDACTED:generic-assignment]\""),
+        ] {
+            assert_eq!(redacted(text), expected);
+        }
+        let mut value = "hunter2!".to_owned();
+        assert_eq!(redact_value_of("db_password", &mut value), 1);
+    }
+
+    #[test]
+    fn code_prose_and_placeholders_are_left_alone() {
+        for text in [
+            "token = self.token",
+            "fixed in 9fceb02d0ae598e95dc970b74767f19372d61af8",
+            "let token = lexer.next_token(2); password: Option<String>,",
+            "API_KEY=$OPENAI_API_KEY SERVICE_TOKEN=${TOKEN} DB_PASSWORD=<password> APP_SECRET=...",
+            "GOOGLE_APPLICATION_CREDENTIALS=/etc/gcp/key.json MAX_TOKENS=4096",
+            "the password is stored in the vault; token: expired",
+            "a bearer authentication-scheme for task-management-application-server",
+            "postgres://app:${DB_PASS}@db/main, http://host:8080/a@b and git@host:me/repo",
+            "a file that starts with -----BEGIN PRIVATE KEY----- is PKCS#8",
+            "rotated the token: 2027-01-31",
+        ] {
+            assert_eq!(redacted(text), text);
+        }
+    }
+}

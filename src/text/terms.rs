@@ -1,0 +1,92 @@
+//! Words as the index knows them: stemmed, then hashed, so that the index holds no text.
+
+use std::cell::RefCell;
+use std::hash::{BuildHasher, Hash};
+
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
+use rust_stemmers::{Algorithm, Stemmer};
+
+use super::words;
+
+/// Words that say little of a subject. `always` and `never` are here so that a rule finds its reversal.
+const STOP_WORDS: &str = "a about after again all also always am an and any are as at be because been before \
+    being both but by can could did do does doing during each for from had has have having he her here hers \
+    him his how i if in into is it its just me more most my never no nor not of on once only or other our \
+    ours out over own same she should so some such than that the their theirs them then there these they \
+    this those through to too until up us very was we were what when where which while who whom whose why \
+    will with would you your yours";
+const CACHED_WORDS: usize = 1 << 14;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Term(u64);
+
+impl Term {
+    /// The term for a word from [`words`].
+    pub fn of_word(word: &str) -> Self {
+        thread_local!(static KNOWN: RefCell<HashMap<Term, Term>> = RefCell::default());
+        let spelling = Self::of_label("word", word);
+        if !word.bytes().all(|byte| byte.is_ascii_lowercase()) {
+            return spelling;
+        }
+        KNOWN.with_borrow_mut(|known| {
+            if known.len() >= CACHED_WORDS {
+                known.clear();
+            }
+            *known.entry(spelling).or_insert_with(|| match STOP_WORDS.split(' ').any(|stop| stop == word) {
+                true => Self(spelling.0 | 1),
+                false => Self::of_label("word", &*Stemmer::create(Algorithm::English).stem(word)),
+            })
+        })
+    }
+
+    /// A term that stands for a whole value of some `kind`, such as a project.
+    pub fn of_label(kind: &str, value: impl Hash) -> Self {
+        Self(FixedState::default().hash_one((kind, value)) & !1)
+    }
+
+    pub fn is_stop_word(self) -> bool {
+        self.0 & 1 == 1
+    }
+}
+
+/// The terms of `text`, in order and with repeats.
+pub fn terms(text: &str) -> Vec<Term> {
+    let mut terms = Vec::new();
+    words(text, |word| terms.push(Term::of_word(word)));
+    terms
+}
+
+/// A sketch of a short text's subject words, for telling cheaply how alike two texts are.
+#[derive(Clone, Copy, Default)]
+pub struct Signature([u64; 8]);
+
+impl Signature {
+    pub fn of(terms: &[Term]) -> Self {
+        let mut bits = [0; 8];
+        for term in terms.iter().filter(|term| !term.is_stop_word()) {
+            bits[(term.0 >> 61) as usize] |= 1 << (term.0 >> 55 & 63);
+        }
+        Self(bits)
+    }
+
+    /// From 0 for no word in common to 1 for all.
+    pub fn likeness(&self, other: &Self) -> f32 {
+        let shared =
+            |a: &Self, b: &Self| a.0.iter().zip(b.0).map(|(a, b)| (a & b).count_ones()).sum::<u32>() as f32;
+        shared(self, other) / (shared(self, self) * shared(other, other)).sqrt().max(1.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn forms_of_a_word_share_a_term_and_stop_words_are_marked() {
+        assert_eq!(terms("Deploying migrations"), terms("deployed migration"));
+        assert_ne!(terms("5433"), terms("5434"));
+        let stops: Vec<_> = terms("never the cache").into_iter().map(Term::is_stop_word).collect();
+        assert_eq!(stops, [true, true, false]);
+    }
+}

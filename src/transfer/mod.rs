@@ -1,0 +1,14 @@
+//! Moves memories and facts in and out as JSON Lines.
+//!
+//! A memory's line is a `/writeback` body, to which an export adds the id and the edits. A fact's line is
+//! one assertion. An export starts with a line that gives its format.
+
+mod export;
+mod import;
+mod split;
+
+pub use export::Export;
+pub use import::{ImportRequest, Imported, Refusal, import};
+pub use split::{Item, items};
+
+const FORMAT: u32 = 1;
