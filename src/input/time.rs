@@ -50,7 +50,8 @@ impl FromStr for When {
         let before_time =
             text.find(':').map(|colon| text[..colon].trim_end_matches(|c: char| c.is_ascii_digit()));
         let (date, time) = text.split_at(before_time.map_or(text.len(), str::len));
-        let date = read_date(date.trim_end_matches(['T', 't', ' ']).trim_end_matches(" at"))?;
+        let date = date.strip_suffix(['T', 't']).filter(|_| !time.is_empty()).unwrap_or(date);
+        let date = read_date(date.trim_end().trim_end_matches(" at"))?;
         let (time_of_day, offset) = read_time(time).ok_or(TimeError::Unreadable)?;
         let start = TimeZone::fixed(offset).to_timestamp(date.to_datetime(time_of_day));
         Ok(Self { start: start.map_err(|_| TimeError::Unreadable)?, whole_day: time.is_empty() })

@@ -1,0 +1,28 @@
+//! Homes, running nodes and a toy model. The benchmark uses them too.
+
+mod home;
+mod node;
+pub mod toy_model;
+
+use std::time::{Duration, Instant};
+
+pub use home::Home;
+pub use node::{Node, Rest, pair};
+
+/// Long enough for the slowest machine: a wait that ends is a failure, never a measurement.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// One field of each object in a JSON array, as text.
+#[track_caller]
+pub fn each(objects: &serde_json::Value, field: &str) -> Vec<String> {
+    objects.as_array().unwrap().iter().map(|object| object[field].as_str().unwrap().to_owned()).collect()
+}
