@@ -35,7 +35,8 @@ fn the_home_is_for_its_owner_alone() {
 #[test]
 fn a_web_page_cannot_call_the_node() {
     let node = Node::new();
-    for (header, value) in [("origin", "https://evil.example"), ("origin", "null"), ("host", "evil.example")] {
+    for (header, value) in [("origin", "https://evil.example"), ("origin", "null"), ("host", "evil.example")]
+    {
         assert_eq!(node.with(header, value).call("GET", "/status", Value::Null).0, 403, "{value}");
     }
     node.with("origin", &format!("http://{}", node.address)).status();

@@ -24,13 +24,17 @@ fn twenty_kills_during_concurrent_writes_lose_nothing_acknowledged() {
                 let (rest, acknowledged) = (&rest, &acknowledged);
                 scope.spawn(move || {
                     let body = |n| json!({"summary": format!("write {round} {writer} {n}")}).to_string();
-                    for (status, saved) in (0..).map_while(|n| rest.try_call("POST", "/writeback", &body(n)).ok()) {
+                    for (status, saved) in
+                        (0..).map_while(|n| rest.try_call("POST", "/writeback", &body(n)).ok())
+                    {
                         assert_eq!(status, 200, "{saved}");
                         acknowledged.lock().unwrap().insert(saved["memory_id"].as_str().unwrap().to_owned());
                     }
                 });
             }
-            eventually("writes are under way", || acknowledged.lock().unwrap().len() > before + 20 + 3 * round);
+            eventually("writes are under way", || {
+                acknowledged.lock().unwrap().len() > before + 20 + 3 * round
+            });
             node.kill();
         });
         node.start();
@@ -40,6 +44,17 @@ fn twenty_kills_during_concurrent_writes_lose_nothing_acknowledged() {
     let peer = Node::new();
     pair(&node, &peer);
     assert_eq!(exported_ids(&peer), exported_ids(&node));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_node_told_to_stop_leaves_its_store_in_one_file() {
+    let node = Node::new();
+    node.save("the last word");
+    assert!(Command::new("kill").arg(node.pid().to_string()).status().unwrap().success());
+    let store = node.home.dir.join("tenants/shared");
+    eventually("the store is closed", || std::fs::read_dir(&store).unwrap().count() == 1);
+    assert!(node.home.run(&["list"]).contains("the last word"));
 }
 
 struct SmallDisk(std::path::PathBuf);

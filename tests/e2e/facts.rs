@@ -59,7 +59,11 @@ fn sixteen_writers_never_replace_a_verified_value_with_a_weaker_one() {
             scope.spawn(move || {
                 for round in 0..10 {
                     let verdict = node.set_fact("db", "port", &format!("{writer}-{round}"), confidence);
-                    assert!(writer == 7 || verdict["previous_confidence"] != "verified" || verdict["written"] == false);
+                    assert!(
+                        writer == 7
+                            || verdict["previous_confidence"] != "verified"
+                            || verdict["written"] == false
+                    );
                 }
             });
         }
@@ -88,7 +92,10 @@ fn a_demotion_spares_a_value_set_elsewhere_and_a_conflict_is_listed_until_settle
         assert_eq!(node.get("/facts/db/port")["value"], "Y");
         let conflicts = &node.home.json(&["fact", "conflicts"])["conflicts"];
         assert_eq!(each(conflicts, "attribute"), ["host"]);
-        assert_eq!((&conflicts[0]["winner"]["value"], &conflicts[0]["losers"][0]["value"]), (&json!("alpha"), &json!("beta")));
+        assert_eq!(
+            (&conflicts[0]["winner"]["value"], &conflicts[0]["losers"][0]["value"]),
+            (&json!("alpha"), &json!("beta"))
+        );
     }
     b.set_fact("db", "host", "beta", "verified");
     a.agree_with(&b);

@@ -15,9 +15,17 @@ fn the_real_model_finds_paraphrases_and_keeps_keyword_precision() {
     ];
     let versions = [
         ("staging listens on 5433", "staging listens on 5434", "which port does staging listen on"),
-        ("Always squash commits when merging", "Never squash commits when merging", "should I squash commits?"),
+        (
+            "Always squash commits when merging",
+            "Never squash commits when merging",
+            "should I squash commits?",
+        ),
     ];
-    let exact = [("部署前必须检查数据库迁移", "数据库"), ("重启api-gw后恢复", "api-gw"), ("Café Zürich", "cafe zurich")];
+    let exact = [
+        ("部署前必须检查数据库迁移", "数据库"),
+        ("重启api-gw后恢复", "api-gw"),
+        ("Café Zürich", "cafe zurich"),
+    ];
     let look_alike = |n: u32| format!("The worker failed with error E{} after a retry", 4000 + n);
     node.import((0..200).map(|n| json!({"summary": look_alike(n)})));
     paraphrases.iter().chain(&exact).for_each(|(text, _)| _ = node.save(text));

@@ -99,7 +99,9 @@ fn each_filter_narrows_recall() {
         "summary": "redis runs on cache-1", "agent_id": "ops", "category": "topology", "source": "tool",
         "projects_referenced": ["Shop"], "additional_tags": ["infra"], "session_id": "s1", "timestamp": "2021-03-04",
     }));
-    node.save_with(json!({"summary": "redis is for sessions only", "agent_id": "dev", "category": "doctrine"}));
+    node.save_with(
+        json!({"summary": "redis is for sessions only", "agent_id": "dev", "category": "doctrine"}),
+    );
     let found = |mut filter: serde_json::Value| {
         filter["prompt"] = json!("redis");
         each(&node.post("/context", filter)["chunks"], "agent_id").join(" ")
@@ -117,7 +119,9 @@ fn each_filter_narrows_recall() {
     ] {
         assert_eq!(found(filter.clone()), "ops", "{filter}");
     }
-    for filter in [json!({"exclude_stale": true}), json!({"max_age_days": "30"}), json!({"since": "2021-03-05"})] {
+    for filter in
+        [json!({"exclude_stale": true}), json!({"max_age_days": "30"}), json!({"since": "2021-03-05"})]
+    {
         assert_eq!(found(filter.clone()), "dev", "{filter}");
     }
     assert_eq!(found(json!({"category": "nonsense"})), "");
@@ -144,7 +148,8 @@ fn explore_puts_what_lies_beside_the_answer_first() {
 #[test]
 fn a_date_in_the_query_picks_among_like_memories() {
     let node = Node::new();
-    for (text, day) in [("Released the billing fix", "2024-03-05"), ("Released the search fix", "2024-09-20")] {
+    for (text, day) in [("Released the billing fix", "2024-03-05"), ("Released the search fix", "2024-09-20")]
+    {
         node.save_with(json!({"summary": text, "timestamp": day}));
     }
     assert_eq!(node.recall("what was released in March 2024?")[0], "Released the billing fix");

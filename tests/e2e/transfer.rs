@@ -17,8 +17,11 @@ fn sorted_export(home: &Home) -> Vec<String> {
 #[test]
 fn an_export_imports_whole_and_only_once() {
     let (from, to) = (Node::new(), Home::new());
-    let old = from.save_with(json!({"summary": "old", "projects_referenced": ["p"], "decisions_made": ["d"]}));
-    from.save_with(json!({"summary": "new", "supersedes": [old], "additional_tags": ["t"], "source": "user"}));
+    let old =
+        from.save_with(json!({"summary": "old", "projects_referenced": ["p"], "decisions_made": ["d"]}));
+    from.save_with(
+        json!({"summary": "new", "supersedes": [old], "additional_tags": ["t"], "source": "user"}),
+    );
     from.home.run(&["recategorize", &old, "idea"]);
     from.set_fact("db", "port", "1", "verified");
     from.set_fact("db", "port", "2", "high_probability");
@@ -43,7 +46,10 @@ fn an_older_export_and_a_restart_undo_nothing() {
     assert_eq!(node.home.json(&["import", &older])["forgotten"], 1);
     node.restart();
     let chunks = &node.post("/context", json!({"prompt": "wombat"}))["chunks"];
-    assert_eq!((each(chunks, "content"), each(chunks, "category")), (vec!["wombat three".into()], vec!["incident".into()]));
+    assert_eq!(
+        (each(chunks, "content"), each(chunks, "category")),
+        (vec!["wombat three".into()], vec!["incident".into()])
+    );
     assert!(!node.home.holds("wombat two"));
 }
 
@@ -65,7 +71,8 @@ fn a_file_gives_the_same_memories_however_it_was_saved() {
 #[test]
 fn a_bad_line_is_named_and_costs_only_itself() {
     let home = Home::new();
-    let file = home.file("mixed", format!("{{\"summary\": \"x\", \"timestamp\": \"01/02/2024\"}}\n{LINES}{{\"summ"));
+    let file =
+        home.file("mixed", format!("{{\"summary\": \"x\", \"timestamp\": \"01/02/2024\"}}\n{LINES}{{\"summ"));
     home.refuses(&["import", &file], "line 1: timestamp: cannot use `01/02/2024`: it could be day/month");
     home.refuses(&["import", &file], "line 4: the JSON object is cut short");
     assert_eq!(home.json(&["list"])["total"], 2);
@@ -77,7 +84,8 @@ fn recall_and_health_answer_during_a_large_import() {
     let node = Node::new();
     node.save("The lighthouse is automated");
     let mut import = node.home.command(&["import", "-"]);
-    let mut import = import.stdin(std::process::Stdio::piped()).stdout(std::process::Stdio::null()).spawn().unwrap();
+    let mut import =
+        import.stdin(std::process::Stdio::piped()).stdout(std::process::Stdio::null()).spawn().unwrap();
     let mut input = import.stdin.take().unwrap();
     // The import cannot end while its input is open, so each answer below comes during it.
     for round in 0..5 {

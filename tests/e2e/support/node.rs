@@ -40,7 +40,9 @@ impl Node {
         let mut process =
             self.home.command(&["serve"]).stdout(Stdio::null()).stderr(log_file).spawn().unwrap();
         let announced = || std::fs::read_to_string(&address).unwrap_or_default();
-        eventually("the node starts", || announced().ends_with('\n') || process.try_wait().unwrap().is_some());
+        eventually("the node starts", || {
+            announced().ends_with('\n') || process.try_wait().unwrap().is_some()
+        });
         self.process = Some(process);
         assert!(!announced().is_empty(), "{}", self.log());
         let token = std::fs::read_to_string(self.home.dir.join("token")).unwrap();
@@ -114,9 +116,11 @@ impl Rest {
 
     /// The status and the answer, which is a string if it is not JSON.
     pub fn try_call(&self, method: &str, path: &str, body: &str) -> Result<(u16, Value), ureq::Error> {
-        let request = ureq::http::Request::builder().method(method).uri(format!("http://{}{path}", self.address));
+        let request =
+            ureq::http::Request::builder().method(method).uri(format!("http://{}{path}", self.address));
         let request = request.header("content-type", "application/json");
-        let request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
+        let request =
+            self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
         let mut response = self.agent.run(request.body(body)?)?;
         let text = response.body_mut().with_config().limit(u64::MAX).read_to_string()?;
         Ok((response.status().as_u16(), serde_json::from_str(&text).unwrap_or(Value::String(text))))

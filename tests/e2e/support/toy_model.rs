@@ -11,7 +11,8 @@ const MEANINGS: &[&str] =
 
 /// Makes `home` use a model of this `width`, with the axes turned by `turn`, and returns the model's path.
 pub fn install(home: &mut Home, width: usize, turn: usize) -> String {
-    let words = MEANINGS.iter().enumerate().flat_map(|(axis, line)| line.split(' ').map(move |it| (it, axis)));
+    let words =
+        MEANINGS.iter().enumerate().flat_map(|(axis, line)| line.split(' ').map(move |it| (it, axis)));
     let (mut vocabulary, mut table) = (json!({"[UNK]": 0}), vec![0f32; width]);
     for (id, (word, axis)) in (1..).zip(words) {
         vocabulary[word] = json!(id);
@@ -32,7 +33,8 @@ pub fn install(home: &mut Home, width: usize, turn: usize) -> String {
 /// `out = Gather(table, input_ids)`. The numbers are those of the fields in `onnx.proto`.
 fn onnx(table: &[f32], width: usize) -> Vec<u8> {
     let data: Vec<_> = table.iter().flat_map(|value| value.to_le_bytes()).collect();
-    let tensor = [number(1, table.len() / width), number(1, width), number(2, 1), bytes(8, "table"), bytes(9, data)];
+    let tensor =
+        [number(1, table.len() / width), number(1, width), number(2, 1), bytes(8, "table"), bytes(9, data)];
     let gather = [bytes(1, "table"), bytes(1, "input_ids"), bytes(2, "out"), bytes(4, "Gather")];
     let graph = [
         bytes(1, gather.concat()),

@@ -1,0 +1,38 @@
+//! Any number of different memories, made from a corpus of real ones.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+pub struct Corpus {
+    memories: Vec<Value>,
+    /// No two are alike, so that no cache can answer one.
+    pub questions: Vec<String>,
+}
+
+impl Corpus {
+    pub fn read(dir: &Path) -> Self {
+        let rows = |name: &str| -> Vec<Value> {
+            let path = dir.join(name);
+            let text = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path:?}: {error}"));
+            text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        };
+        let questions = rows("questions.jsonl");
+        let questions = BTreeSet::from_iter(questions.iter().map(|row| row["question"].as_str().unwrap()));
+        Self {
+            memories: rows("memories.jsonl"),
+            questions: questions.into_iter().map(str::to_owned).collect(),
+        }
+    }
+
+    /// A `/writeback` body. Past the end of the corpus, a text takes its second half from another.
+    pub fn memory(&self, number: usize) -> Value {
+        let (count, round) = (self.memories.len(), number / self.memories.len());
+        let (own, other) = (&self.memories[number % count], &self.memories[(number + round * 997) % count]);
+        let [start, end] = [own, other].map(|it| Vec::from_iter(it["summary"].as_str().unwrap().split(' ')));
+        let summary = [&start[..start.len() / 2], &end[end.len() / 2..]].concat().join(" ");
+        let session = own["session_id"].as_str().map(|session| format!("{session}-{round}"));
+        json!({"summary": summary, "session_id": session, "timestamp": own["timestamp"]})
+    }
+}
