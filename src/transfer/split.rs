@@ -47,7 +47,8 @@ impl<R: BufRead> Splitter<R> {
                 Some(b' ' | b'\t' | b'\r' | b'\n' | b'[' | b',' | b']' | 0xef | 0xbb | 0xbf) => continue,
                 Some(first) => {
                     while !matches!(self.take()?, None | Some(b'\n')) {}
-                    if first == b'#' {
+                    // A comment, or the fence of a Markdown code block.
+                    if b"#/`".contains(&first) {
                         continue;
                     }
                     Err("not a JSON object".to_owned())
@@ -105,7 +106,7 @@ mod tests {
         for text in [
             "{\"n\":1,\"s\":\"}\\\"\u{2028}\"}\n{\"n\":2}",
             "\r\n{\"n\":1}\r\n\r\n# a note\r\n\u{feff}{\"n\":2}\r\n",
-            "[{\"n\":1},{\"n\":2}]",
+            "```json\n// two\n[{\"n\":1},{\"n\":2}]\n```",
             "[\n  {\n    \"n\": 1,\n    \"o\": {}\n  },\n  {\n    \"n\": 2\n  }\n]\n",
         ] {
             assert_eq!(

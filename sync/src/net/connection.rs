@@ -35,6 +35,11 @@ pub(super) fn explain(error: &ConnectionError) -> Reason {
             "it does not have this node on its roster; there, run `mnemo peer add` with this node's card"
                 .into()
         }
+        ConnectionError::ConnectionClosed(close)
+            if close.error_code == TransportErrorCode::CONNECTION_REFUSED =>
+        {
+            "it is stopping, or too busy to answer".into()
+        }
         ConnectionError::TransportError(error) if error.code == denied => {
             "a different node answers at its address".into()
         }
