@@ -1,6 +1,6 @@
 //! The ways in which an operation can fail. Each message names the cause and, where there is one, the cure.
 
-use mnemo_sync::StoreError;
+use mnemo_sync::{FileError, StoreError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -32,6 +32,18 @@ impl Error {
 
     pub fn invalid(cause: impl ToString) -> Self {
         Self::Invalid(cause.to_string())
+    }
+}
+
+impl From<FileError> for Error {
+    fn from(error: FileError) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}
+
+impl From<anyhow::Error> for Error {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Unavailable(format!("{error:#}"))
     }
 }
 

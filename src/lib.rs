@@ -3,16 +3,18 @@
 //! | Layer | Modules |
 //! |---|---|
 //! | Doors, which parse, call one operation and render | `cli`, `http` |
-//! | The running whole: home, settings, tenants, peers | `node` |
-//! | Capabilities | `memory`, `recall`, `facts`, `transfer` |
+//! | The running whole: home, settings, open stores | `node` |
+//! | Capabilities | `memory`, `recall`, `facts`, `transfer`, `fleet`, `tenants`, `access` |
 //! | What they share | `index`, `embed`, `redact`, `text`, `input` |
 
+mod access;
 mod agent;
 pub mod cli;
 mod clock;
 mod embed;
 mod error;
 mod facts;
+mod fleet;
 mod http;
 mod index;
 mod input;
@@ -20,6 +22,9 @@ mod memory;
 mod node;
 mod recall;
 mod redact;
+#[cfg(test)]
+mod simulation;
+mod tenants;
 mod text;
 mod transfer;
 mod turns;

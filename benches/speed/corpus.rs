@@ -26,6 +26,10 @@ impl Corpus {
         }
     }
 
+    pub fn lines(&self, count: usize) -> String {
+        (0..count).map(|number| format!("{}\n", self.memory(number))).collect()
+    }
+
     /// A `/writeback` body. Past the end of the corpus, a text takes its second half from another.
     pub fn memory(&self, number: usize) -> Value {
         let (count, round) = (self.memories.len(), number / self.memories.len());

@@ -20,8 +20,7 @@ pub struct Headline {
 
 pub fn fill(corpus: &Corpus, size: usize) -> Node {
     let node = Node::on(Home::new().with_real_model());
-    let lines: String = (0..size).map(|number| format!("{}\n", corpus.memory(number))).collect();
-    let file = node.home.file("memories.jsonl", lines);
+    let file = node.home.file("memories.jsonl", corpus.lines(size));
     let import = millis(|| _ = node.home.run(&["import", &file]));
     figure("`mnemo import`, searchable by keyword", format!("{:.2} s", import / 1e3));
     let embedding = import

@@ -122,6 +122,12 @@ impl NodeId {
     }
 }
 
+impl From<[u8; 32]> for NodeId {
+    fn from(public_key: [u8; 32]) -> Self {
+        Self(public_key)
+    }
+}
+
 impl fmt::Display for NodeId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&hex::encode(self.0))

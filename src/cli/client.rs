@@ -5,11 +5,12 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use axum::Router;
 use axum::body::Body;
 use axum::http::{Method, Request, StatusCode};
 use http_body_util::BodyExt;
+use mnemo_sync::TenantName;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -17,8 +18,9 @@ use serde_json::Value;
 use tokio::runtime::Runtime;
 use tower::ServiceExt;
 
-use super::Common;
 use super::output::{self, Unwritten};
+use super::{Common, Usage};
+use crate::agent::AgentId;
 use crate::embed::Pace;
 use crate::http::{TENANT_HEADER, router};
 use crate::node::chores::Backlogs;
@@ -26,7 +28,8 @@ use crate::node::{Access, Node, access};
 
 pub struct Client {
     token: String,
-    tenant: Option<String>,
+    pub tenant: Option<TenantName>,
+    agent: Option<AgentId>,
     way: Way,
 }
 
@@ -46,6 +49,7 @@ impl Reply {
 
 impl Common {
     pub(super) fn connect(&self) -> Result<Client> {
+        ensure!(self.tenant.len() <= 1, Usage("only `peer add` takes several tenants"));
         let home = self.home()?;
         let token = home.token.clone();
         let way = match access(&home)? {
@@ -56,11 +60,11 @@ impl Common {
             }
             Access::Own(tenure) => {
                 let node = Arc::new(Node::open(home, tenure)?);
-                let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
                 Way::Local(runtime, router(node.clone()), node)
             }
         };
-        Ok(Client { token, tenant: self.tenant.as_ref().map(ToString::to_string), way })
+        Ok(Client { token, tenant: self.tenant.first().cloned(), agent: self.agent.clone(), way })
     }
 }
 
@@ -92,8 +96,11 @@ impl Client {
     pub fn stream(&self, method: Method, path: &str, body: Vec<u8>, sink: &mut dyn Write) -> Result<()> {
         let mut request = Request::builder().method(method).header("x-api-key", &self.token);
         if let Some(tenant) = &self.tenant {
-            request = request.header(TENANT_HEADER, tenant);
+            request = request.header(TENANT_HEADER, tenant.as_str());
         }
+        let joint = if path.contains('?') { '&' } else { '?' };
+        let path =
+            self.agent.as_ref().map_or(path.to_owned(), |agent| format!("{path}{joint}agent_id={agent}"));
         let mut complaint = Vec::new();
         let mut take = |status: StatusCode, bytes: &[u8]| match status.is_success() {
             true => sink.write_all(bytes).map_err(Unwritten),

@@ -61,7 +61,13 @@ pub enum FactCommand {
         reason: String,
     },
     /// Erase a fact and its history for good, here and on every peer
-    Forget(Name),
+    Forget {
+        #[command(flatten)]
+        name: Name,
+        /// Changes nothing: a named fact is erased without asking
+        #[arg(long, short, hide = true)]
+        yes: bool,
+    },
     /// List facts, newest first
     List {
         #[arg(long)]
@@ -122,7 +128,7 @@ impl FactCommand {
                     common.remark("No such fact.");
                 }
             }
-            Self::Forget(name) => {
+            Self::Forget { name, .. } => {
                 let erased = |it: &Forgotten| {
                     format!("Erased, with {}.", counted(it.forgotten, "assertion", "assertions"))
                 };

@@ -1,11 +1,11 @@
-//! `save`, `get`, `list`, `recategorize`, `retract` and `forget`.
+//! `save`, `get`, `list`, `recategorize` and `retract`.
 
 use std::io::Read;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use axum::http::Method;
-use clap::{ArgGroup, Args};
+use clap::Args;
 use mnemo_sync::RecordId;
 use serde_json::{Value, json};
 
@@ -13,15 +13,15 @@ use super::Common;
 use super::client::{segment, with_query};
 use super::output::{counted, local_time, note, one_line, table};
 use crate::input::read_text;
-use crate::memory::{Category, Forgotten, MAX_TEXT_BYTES, MemoryPage, MemoryView, Saved, Selected, Source};
+use crate::input::time::When;
+use crate::memory::{Category, MAX_TEXT_BYTES, MemoryPage, MemoryView, Saved, Source};
 
-/// Well within the limit on a request's body.
-const IDS_PER_REQUEST: usize = 100_000;
 pub const EMBEDDING_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub struct Save {
     /// The text, or - for standard input
+    #[arg(allow_hyphen_values = true)]
     text: String,
     /// doctrine, incident, decision, identity, idea, relationship, topology, current_state, unknown or
     /// session_log [default: guessed]
@@ -53,7 +53,7 @@ pub struct Save {
     force: bool,
 }
 
-/// The conditions that `recall`, `list` and `forget` share.
+/// The conditions that `recall`, `list`, `forget` and `move` share.
 #[derive(Args)]
 pub struct Conditions {
     /// Only memories of this category
@@ -111,34 +111,11 @@ pub struct Retract {
     undo: bool,
 }
 
-#[derive(Args)]
-#[command(group = ArgGroup::new("selection").multiple(true).conflicts_with("ids")
-    .args(["text", "category", "source", "project", "tag", "session", "since", "until", "everything"]))]
-pub struct Forget {
-    /// Memories to erase at once. Without ids, the options select them, and you are asked first
-    #[arg(value_name = "ID", required_unless_present = "selection")]
-    ids: Vec<String>,
-    /// Only memories that contain this text
-    #[arg(long)]
-    text: Option<String>,
-    #[command(flatten)]
-    conditions: Conditions,
-    /// Every memory of the tenant, or of --agent
-    #[arg(long)]
-    everything: bool,
-    /// Do not ask
-    #[arg(long, short)]
-    yes: bool,
-    /// Show what would be erased, and stop
-    #[arg(long)]
-    dry_run: bool,
-}
-
 impl Conditions {
     /// `fields`, with these conditions added.
-    pub fn with(&self, common: &Common, mut fields: Value) -> Value {
+    pub fn with(&self, mut fields: Value) -> Value {
         let conditions = json!({
-            "agent_id": common.agent, "category": self.category, "source": self.source, "project": self.project,
+            "category": self.category, "source": self.source, "project": self.project,
             "tag": self.tag, "session_id": self.session, "since": self.since, "until": self.until,
         });
         if let (Some(fields), Value::Object(conditions)) = (fields.as_object_mut(), conditions) {
@@ -156,9 +133,15 @@ impl Save {
                 .context("cannot read standard input as text of at most 1 MiB")?
                 .trim_end_matches(['\r', '\n'])
                 .to_owned(),
+            word if word.starts_with('-') && !word.contains(char::is_whitespace) => {
+                bail!(super::Usage(
+                    "that is no option of `save`; to save it as text, pipe it to `mnemo save -`"
+                ))
+            }
             _ => self.text,
         };
         ensure!(!text.trim().is_empty(), "the text is empty; there is nothing to save");
+        self.timestamp.as_deref().map(str::parse::<When>).transpose().context("cannot use --timestamp")?;
         let body = json!({
             "summary": text, "agent_id": common.agent, "category": self.category, "supersedes": self.supersedes,
             "key_facts": self.facts, "projects_referenced": self.projects, "additional_tags": self.tags,
@@ -183,7 +166,7 @@ impl Save {
     }
 }
 
-fn path_of(id: &str) -> String {
+pub(super) fn path_of(id: &str) -> String {
     format!("/memories/{}", segment(id))
 }
 
@@ -213,7 +196,7 @@ fn describe(memory: &MemoryView) -> String {
     format!("{head}\n\n{}{}", memory.summary, facts.chain(decisions).collect::<String>())
 }
 
-fn rows(memories: &[MemoryView]) -> String {
+pub(super) fn rows(memories: &[MemoryView]) -> String {
     table(memories.iter().map(|memory| {
         let state = if memory.state == "live" { String::new() } else { format!("[{}] ", memory.state) };
         let text = format!("{state}{}", one_line(&memory.summary, 80));
@@ -225,7 +208,7 @@ fn rows(memories: &[MemoryView]) -> String {
 impl List {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let fields = json!({"limit": self.limit, "text": self.text, "include_hidden": self.all, "cursor": self.cursor});
-        let reply = common.connect()?.get(&with_query("/memories", &self.conditions.with(common, fields)))?;
+        let reply = common.connect()?.get(&with_query("/memories", &self.conditions.with(fields)))?;
         let page = common.show(&reply, |page: &MemoryPage| rows(&page.memories))?;
         match page.next_cursor {
             Some(cursor) => common.remark(&format!("{} in all. For more, add --cursor {cursor}", page.total)),
@@ -249,51 +232,5 @@ impl Retract {
         let state = json!({"state": if self.undo { "live" } else { "retracted" }});
         let reply = common.connect()?.call(Method::PATCH, &path_of(&self.id), &state)?;
         common.show(&reply, |it: &MemoryView| format!("{} is now {}", it.memory_id, it.state)).map(drop)
-    }
-}
-
-impl Forget {
-    pub(super) fn run(self, common: &Common) -> Result<()> {
-        let selected = self.select(common)?;
-        let count = counted(selected.ids.len(), "memory", "memories");
-        let preview = |selected: &Selected| match selected.ids.len() - selected.preview.len() {
-            0 => rows(&selected.preview),
-            more => format!("{}\n… and {more} more", rows(&selected.preview)),
-        };
-        if self.dry_run {
-            common.show_value(&selected, preview)?;
-            common.remark(&format!("Would erase {count}."));
-            return Ok(());
-        }
-        if self.ids.is_empty() && !self.yes && !selected.ids.is_empty() {
-            note(&format!("{}\nErase {count} for good, here and on every peer? [y/N]", preview(&selected)));
-            let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
-            let agreed = ["y", "yes"].contains(&&*answer.trim().to_lowercase());
-            ensure!(agreed, "nothing was erased; answer y, or add --yes");
-        }
-
-        // Only what was shown is erased, not what has come to match since.
-        let (client, mut all) = (common.connect()?, Forgotten::default());
-        for ids in selected.ids.chunks(IDS_PER_REQUEST) {
-            all.forgotten +=
-                client.post("/memories/forget", &json!({ "ids": ids }))?.read::<Forgotten>()?.forgotten;
-        }
-        common.show_value(&all, |all| format!("Erased {}.", counted(all.forgotten, "memory", "memories")))
-    }
-
-    /// Lets go of the home again, so that other commands can run while a person reads the preview.
-    fn select(&self, common: &Common) -> Result<Selected> {
-        let client = common.connect()?;
-        if self.ids.is_empty() {
-            return client
-                .post("/memories/select", &self.conditions.with(common, json!({"text": self.text})))?
-                .read();
-        }
-        let preview = self
-            .ids
-            .iter()
-            .map(|id| client.get(&path_of(id))?.read())
-            .collect::<Result<Vec<MemoryView>>>()?;
-        Ok(Selected { ids: preview.iter().map(|memory| memory.memory_id).collect(), preview })
     }
 }

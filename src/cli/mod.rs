@@ -8,7 +8,9 @@ mod memories;
 mod node;
 mod output;
 mod peers;
+mod pick;
 mod recall;
+mod tenants;
 mod transfer;
 
 use std::io::ErrorKind;
@@ -35,7 +37,7 @@ struct Cli {
     common: Common,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Options for every command")]
 struct Common {
     /// The node's directory [default: the platform's data directory]
@@ -44,9 +46,9 @@ struct Common {
     /// Print one JSON value
     #[arg(long, global = true)]
     json: bool,
-    /// The tenant to act on [default: shared]
-    #[arg(long, global = true, value_name = "NAME")]
-    tenant: Option<TenantName>,
+    /// The tenant to act on [default: the agent's, or shared]
+    #[arg(long, global = true, value_name = "NAME", value_delimiter = ',')]
+    tenant: Vec<TenantName>,
     /// The agent to write as [default: default], or to read from [default: all]
     #[arg(long, short, global = true, value_name = "NAME")]
     agent: Option<AgentId>,
@@ -70,7 +72,9 @@ enum Command {
     /// Hide a memory from recall, or bring back a hidden one
     Retract(memories::Retract),
     /// Erase memories for good, here and on every peer
-    Forget(memories::Forget),
+    Forget(pick::Forget),
+    /// Move misfiled memories to another tenant
+    Move(pick::Move),
     /// Set and read facts: one value for each entity and attribute
     #[command(subcommand)]
     Fact(facts::FactCommand),
@@ -79,7 +83,7 @@ enum Command {
         /// The file, or - for standard input
         path: PathBuf,
     },
-    /// Write out every memory and fact as JSON Lines
+    /// Write out a tenant, or one --agent's memories, as JSON Lines
     Export {
         /// The file [default: standard output]
         file: Option<PathBuf>,
@@ -87,17 +91,29 @@ enum Command {
     /// Show what this node holds, and how its peers are
     Status,
     /// Print this node's public card, for `peer add` on another machine
-    Id,
-    /// Pair with other nodes
+    Id(peers::Id),
+    /// Print a ticket with which one other machine can join
+    Invite(peers::Invite),
+    /// Join the machine that printed a ticket, and all its peers
+    Join(peers::Join),
+    /// List peers, add one by its card, or remove one
     #[command(subcommand)]
     Peer(peers::PeerCommand),
+    /// Keep agents or customers apart
+    #[command(subcommand)]
+    Tenant(tenants::TenantCommand),
     /// Tokens for REST
     #[command(subcommand)]
-    Token(node::TokenCommand),
+    Token(tenants::TokenCommand),
     /// The embedding model
     #[command(subcommand)]
     Model(node::ModelCommand),
 }
+
+/// Wrong usage that the parser cannot see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(&'static str);
 
 impl Common {
     fn home(&self) -> Result<Home> {
@@ -117,11 +133,15 @@ pub fn main() -> ExitCode {
         Command::Recategorize(recategorize) => recategorize.run(&common),
         Command::Retract(retract) => retract.run(&common),
         Command::Forget(forget) => forget.run(&common),
+        Command::Move(relocation) => relocation.run(&common),
         Command::Fact(command) => command.run(&common),
         Command::Import { path } => transfer::import(&common, &path),
         Command::Export { file } => transfer::export(&common, file.as_deref()),
         Command::Status => node::status(&common),
-        Command::Id => peers::id(&common),
+        Command::Id(id) => id.run(&common),
+        Command::Invite(invite) => invite.run(&common),
+        Command::Join(join) => join.run(&common),
+        Command::Tenant(command) => command.run(&common),
         Command::Peer(command) => command.run(&common),
         Command::Token(command) => command.run(&common),
         Command::Model(command) => command.run(&common),
@@ -138,7 +158,7 @@ pub fn main() -> ExitCode {
         }
         Err(error) => {
             output::note(&format!("error: {error:#}"));
-            ExitCode::FAILURE
+            if error.is::<Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
         }
     }
 }

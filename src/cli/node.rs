@@ -1,16 +1,17 @@
-//! `serve`, `status`, `token` and `model`.
+//! `serve`, `status` and `model`.
 
 use std::net::{SocketAddr, ToSocketAddrs};
 
 use anyhow::{Context, Result, bail};
 use clap::{Args, Subcommand};
-use serde_json::json;
+use mnemo_sync::Listen;
 
 use super::Common;
 use super::output::{counted, table};
 use crate::embed::{Embedder, EmbedderStatus};
+use crate::http::{Addresses, serve};
 use crate::node::status::{Status, TenantStatus};
-use crate::node::{Access, Node, access};
+use crate::node::{Access, Home, Node, access};
 
 #[derive(Args)]
 pub struct Serve {
@@ -20,15 +21,9 @@ pub struct Serve {
     /// The UDP address for peers, opened once there is one [default: 0.0.0.0:50003]
     #[arg(long, env = "MNEMO_SYNC", value_name = "ADDR", value_parser = listening_address)]
     sync: Option<SocketAddr>,
-    /// Reach peers only at the addresses that were given for them
+    /// Neither announce this node nor look for peers by mDNS [env: MNEMO_DISCOVERY=off]
     #[arg(long)]
     no_discovery: bool,
-}
-
-#[derive(Subcommand)]
-pub enum TokenCommand {
-    /// Print the owner's token, which may do everything
-    Show,
 }
 
 #[derive(Subcommand)]
@@ -42,28 +37,43 @@ fn listening_address(text: &str) -> Result<SocketAddr> {
     found.with_context(|| format!("`{text}` is not an address; write HOST:PORT, such as 127.0.0.1:50001"))
 }
 
-impl Serve {
-    pub(super) fn run(self, common: &Common) -> Result<()> {
-        let home = common.home()?;
-        let configured = |address: &str| listening_address(address).context("cannot use config.toml");
-        let mut usual_http = configured(&home.config.http.address)?;
-        if let Ok(port) = std::env::var("MNEMO_PORT") {
-            usual_http.set_port(port.parse().context("MNEMO_PORT is not a port number")?);
-        }
-        let sync = self.sync.map_or_else(|| configured(&home.config.sync.address), Ok)?;
-        match access(&home)? {
-            Access::Running(address) => bail!("this home's node is already running, at http://{address}"),
-            Access::Own(tenure) => {
-                crate::http::serve(Node::open(home, tenure)?, self.http.unwrap_or(usual_http), sync)
-            }
-        }
+/// Where the node will listen for peers, unless `serve` is given `--sync`.
+pub(super) fn sync_address(home: &Home) -> Result<SocketAddr> {
+    match std::env::var("MNEMO_SYNC") {
+        Ok(address) => listening_address(&address).context("cannot use MNEMO_SYNC"),
+        Err(_) => listening_address(&home.config.sync.address).context("cannot use config.toml"),
     }
 }
 
-impl TokenCommand {
+impl Serve {
     pub(super) fn run(self, common: &Common) -> Result<()> {
-        let token = common.home()?.token;
-        common.show_value(&json!({ "token": token }), |_| token.clone())
+        let mut next = Some(self.addresses(&common.home()?)?);
+        while let Some(addresses) = next {
+            let home = common.home()?;
+            next = match access(&home)? {
+                Access::Running(address) => bail!("this home's node is already running, at http://{address}"),
+                Access::Own(tenure) => serve(Node::open(home, tenure)?, addresses)?,
+            };
+        }
+        Ok(())
+    }
+
+    fn addresses(&self, home: &Home) -> Result<Addresses> {
+        let mut http = listening_address(&home.config.http.address).context("cannot use config.toml")?;
+        if let Ok(port) = std::env::var("MNEMO_PORT") {
+            http.set_port(port.parse().context("MNEMO_PORT is not a port number")?);
+        }
+        let discovery = match std::env::var("MNEMO_DISCOVERY").unwrap_or_default().to_lowercase().as_str() {
+            "" => home.config.sync.discovery,
+            "off" | "0" | "false" | "no" => false,
+            "on" | "1" | "true" | "yes" => true,
+            other => bail!("MNEMO_DISCOVERY is `{other}`; set it to `off` or `on`"),
+        };
+        let address = self.sync.map_or_else(|| sync_address(home), Ok)?;
+        Ok(Addresses {
+            http: self.http.unwrap_or(http),
+            sync: Listen { address, discovery: discovery && !self.no_discovery },
+        })
     }
 }
 
@@ -76,7 +86,8 @@ impl ModelCommand {
 }
 
 pub(super) fn status(common: &Common) -> Result<()> {
-    common.show(&common.connect()?.get("/status")?, describe).map(drop)
+    super::peers::warn(common, &common.show(&common.connect()?.get("/status")?, describe)?.warnings);
+    Ok(())
 }
 
 fn describe(status: &Status) -> String {

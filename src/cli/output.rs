@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -54,6 +54,14 @@ fn print(text: &str) -> Result<(), Unwritten> {
 
 pub fn note(text: &str) {
     _ = writeln!(io::stderr(), "{}", harmless(text));
+}
+
+/// Fails, saying what was `spared`, unless the answer on standard input is yes.
+pub fn confirm(question: &str, spared: &str) -> Result<()> {
+    note(&format!("{question} [y/N]"));
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    ensure!(["y", "yes"].contains(&&*answer.trim().to_lowercase()), "{spared}; answer y, or add --yes");
+    Ok(())
 }
 
 /// Stored text must not be able to move the cursor or retitle the terminal.

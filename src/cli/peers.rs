@@ -1,55 +1,130 @@
-//! `id` and `peer`.
+//! `id`, `invite`, `join` and `peer`.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use clap::Subcommand;
+use clap::{Args, Subcommand};
+use jiff::SignedDuration;
 use serde_json::json;
 
 use super::Common;
 use super::client::segment;
-use super::output::{local_time, table};
+use super::output::{counted, local_time, note, table};
+use crate::fleet::identity::Identity;
+use crate::fleet::pairing::{Invited, Joined};
+use crate::fleet::peers::{Peer, PeerList};
 use crate::input::read_text;
-use crate::node::peers::{Peer, PeerList};
 
 /// Many times the length of a card.
-const MAX_CARD_FILE_BYTES: u64 = 64 << 10;
+const MAX_FILE_BYTES: u64 = 64 << 10;
+
+#[derive(Args)]
+pub struct Id {
+    /// Give this node a new key first: for a home that was copied, or a node that was removed. Nothing is lost
+    #[arg(long)]
+    renew: bool,
+    /// The name to go with the new key
+    #[arg(long, requires = "renew")]
+    name: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Invite {
+    /// How long the ticket is good for, such as 90s, 2h or 168h
+    #[arg(long, value_name = "TIME", default_value = "15m")]
+    expires: SignedDuration,
+}
+
+#[derive(Args)]
+pub struct Join {
+    /// What `mnemo invite` printed there, a file that holds it, or - for standard input
+    ticket: String,
+    /// Where to reach the inviter, if not at the addresses in the ticket
+    #[arg(long, value_name = "HOST:PORT")]
+    addr: Option<String>,
+}
 
 #[derive(Subcommand)]
 pub enum PeerCommand {
-    /// Let another node hold this one's memories. Do the same there with this node's card
+    /// Let another node hold a tenant, or several. Do the same there with this node's card
     Add {
         /// What `mnemo id` printed there, a file that holds it, or - for standard input
         card: String,
-        /// Where to reach it. One of the two nodes needs the other's address
+        /// Where to reach it, if it is not on this local network
         #[arg(long, value_name = "HOST:PORT")]
         addr: Option<String>,
     },
-    /// Shut a node out for good. It keeps what it already holds
+    /// Shut a node out of every tenant, or of --tenant, for good. It keeps what it already holds
     Remove {
         /// Its name, or the start of its id
         node: String,
     },
-    /// Show each peer, and why it is not connected
+    /// Show who is connected, who is behind, and why a connection fails
     List,
 }
 
-pub(super) fn id(common: &Common) -> Result<()> {
-    let (_, card) = common.home()?.identity()?;
-    common.show_value(&json!({"card": card, "node": card.node(), "name": card.name()}), |_| card.to_string())
+impl Id {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        let card = |identity: &Identity| identity.card.to_string();
+        if !self.renew {
+            return common.show_value(&common.home()?.identity()?.1.into(), card);
+        }
+        let reply = common.connect()?.post("/identity", &json!({"name": self.name}))?;
+        let renewed = |it: &Identity| {
+            format!("This node is now {} ({}), with all that it held.", it.name, it.node.short())
+        };
+        common.show(&reply, renewed).map(drop)
+    }
+}
+
+impl Invite {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        let sync = super::node::sync_address(&common.home()?)?;
+        let client = common.connect()?;
+        let reply = client
+            .post("/invitations", &json!({"expires_in": self.expires.as_secs().max(0), "sync": sync}))?;
+        let Invited { tenant, expires, .. } =
+            common.show(&reply, |invited: &Invited| invited.ticket.clone())?;
+        let start = if client.is_remote() { "On" } else { "Start `mnemo serve` here. Then, on" };
+        common.remark(&format!(
+            "{start} the other machine, run `mnemo join TICKET` by {}. Whoever uses it first gets all of tenant {tenant}.",
+            local_time(expires)
+        ));
+        Ok(())
+    }
+}
+
+impl Join {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        let body =
+            json!({"ticket": given_text(self.ticket, "a ticket from `mnemo invite`")?, "address": self.addr});
+        let client = common.connect()?;
+        let joined = common.show(&client.post("/join", &body)?, |joined: &Joined| {
+            format!("Joined tenant {} through {}.", joined.tenant, named(&joined.inviter))
+        })?;
+        if joined.memories_brought > 0 {
+            let count = counted(joined.memories_brought, "memory", "memories");
+            common.remark(&format!("Its members also get the {count} that it held here."));
+        }
+        if !client.is_remote() {
+            common.remark("Run `mnemo serve` to sync.");
+        }
+        Ok(())
+    }
 }
 
 impl PeerCommand {
     pub(super) fn run(self, common: &Common) -> Result<()> {
+        let tenants = |peer: &Peer| peer.tenants.iter().map(|it| it.as_str()).collect::<Vec<_>>().join(", ");
         match self {
             Self::Add { card, addr } => {
-                let body = json!({"card": card_text(card)?, "address": addr});
-                let client = common.connect()?;
-                let added = |peer: &Peer| format!("Added {} ({}).", peer.name, peer.node.short());
-                let peer = common.show(&client.post("/peers", &body)?, added)?;
-                if !peer.connected {
+                let card = given_text(card, "a card from `mnemo id`")?;
+                let body = json!({"card": card, "address": addr, "tenants": common.tenant});
+                let client = Common { tenant: Vec::new(), ..common.clone() }.connect()?;
+                let added = |peer: &Peer| format!("Added {} to {}.", named(peer), tenants(peer));
+                if !common.show(&client.post("/peers", &body)?, added)?.connected {
                     let start = if client.is_remote() { "" } else { ", and both run `mnemo serve`" };
                     common.remark(&format!("They sync once it has added this node's card too{start}."));
                 }
@@ -57,16 +132,18 @@ impl PeerCommand {
             Self::Remove { node } => {
                 let reply = common.connect()?.delete(&format!("/peers/{}", segment(&node)))?;
                 common
-                    .show(&reply, |peer: &Peer| format!("Removed {} ({}).", peer.name, peer.node.short()))?;
+                    .show(&reply, |peer: &Peer| format!("Removed {} from {}.", named(peer), tenants(peer)))?;
+                common.remark(
+                    "Other members shut it out when they next sync; `mnemo peer list` shows who is behind.",
+                );
             }
             Self::List => {
-                if common
-                    .show(&common.connect()?.get("/peers")?, |list: &PeerList| rows(&list.peers))?
-                    .peers
-                    .is_empty()
-                {
+                let list =
+                    common.show(&common.connect()?.get("/peers")?, |list: &PeerList| rows(&list.peers))?;
+                warn(common, &list.warnings);
+                if list.peers.is_empty() {
                     common.remark(
-                        "No peers. Run `mnemo id` on another machine, then `mnemo peer add CARD` here.",
+                        "No peers. Run `mnemo invite` here, then `mnemo join TICKET` on another machine.",
                     );
                 }
             }
@@ -75,31 +152,53 @@ impl PeerCommand {
     }
 }
 
-fn card_text(argument: String) -> Result<String> {
+pub(super) fn warn(common: &Common, warnings: &[String]) {
+    warnings.iter().filter(|_| !common.json).for_each(|warning| note(&format!("warning: {warning}")));
+}
+
+fn named(peer: &Peer) -> String {
+    format!("{} ({})", peer.name, peer.node.short())
+}
+
+/// A card or ticket: the argument itself, or what is in the file that it names.
+fn given_text(argument: String, what: &str) -> Result<String> {
     let source: Box<dyn Read> = match argument.as_str() {
         "-" => Box::new(std::io::stdin()),
         text if text.trim_start().starts_with("mnemo") && !Path::new(text).exists() && text.contains(':') => {
             return Ok(argument);
         }
         path => Box::new(File::open(path).with_context(|| {
-            format!(
-                "`{}` is neither a card from `mnemo id` nor a readable file",
-                crate::text::shortened(path, 60)
-            )
+            format!("`{}` is neither {what} nor a readable file", crate::text::shortened(path, 60))
         })?),
     };
-    read_text(source.take(MAX_CARD_FILE_BYTES)).context("cannot read the card")
+    read_text(source.take(MAX_FILE_BYTES)).with_context(|| format!("cannot read {what}"))
 }
 
 pub fn rows(peers: &[Peer]) -> String {
     table(peers.iter().map(|peer| {
-        let seen =
-            peer.last_seen.map_or("never seen".to_owned(), |time| format!("last seen {}", local_time(time)));
-        let state = match &peer.trouble {
-            _ if peer.connected => "connected".to_owned(),
-            Some(trouble) => format!("{seen}; {trouble}"),
-            None => seen,
-        };
-        [peer.name.clone(), peer.node.short(), peer.address.clone().unwrap_or("-".into()), state]
+        let tenants = peer.tenants.iter().map(|it| it.as_str()).collect::<Vec<_>>().join(",");
+        [
+            peer.name.clone(),
+            peer.node.short(),
+            peer.address.clone().unwrap_or("-".into()),
+            tenants,
+            state(peer),
+        ]
     }))
+}
+
+fn state(peer: &Peer) -> String {
+    let changes = |count: u64| counted(count as usize, "change", "changes");
+    let mut parts = vec![match peer.last_seen {
+        _ if peer.connected => "connected".to_owned(),
+        Some(time) => format!("last seen {}", local_time(time)),
+        None => "never connected".to_owned(),
+    }];
+    parts.extend((peer.behind > 0).then(|| format!("{} behind", changes(peer.behind))));
+    parts.extend((peer.ahead > 0).then(|| format!("{} to come from it", changes(peer.ahead))));
+    parts.extend((peer.behind == 0 && peer.ahead == 0).then(|| "up to date".to_owned()));
+    let unopened = peer.lag.iter().filter(|(_, lag)| peer.connected && !lag.syncing);
+    parts.extend(unopened.map(|(tenant, _)| format!("it does not share {tenant} with this node")));
+    parts.extend(peer.trouble.clone());
+    parts.join("; ")
 }

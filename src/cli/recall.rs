@@ -39,13 +39,13 @@ pub struct Recall {
 impl Recall {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let fields = json!({
-            "prompt": self.query.join(" "), "max_results": self.limit, "mode": self.mode.to_string(),
+            "agent_id": common.agent, "prompt": self.query.join(" "), "max_results": self.limit, "mode": self.mode.to_string(),
             "exclude_categories": self.logs.then_some([""; 0]), "exclude_stale": self.exclude_stale,
             "max_age_days": self.max_age_days, "prefer_project": self.prefer_project,
         });
         let client = common.connect()?;
         client.embed_backlog(EMBEDDING_PATIENCE);
-        let reply = client.post("/context", &self.conditions.with(common, fields))?;
+        let reply = client.post("/context", &self.conditions.with(fields))?;
         drop(client);
         let render =
             |recalled: &Recalled| recalled.chunks.iter().map(describe).collect::<Vec<_>>().join("\n\n");

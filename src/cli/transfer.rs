@@ -32,7 +32,7 @@ pub(super) fn import(common: &Common, path: &Path) -> Result<()> {
     let mut items = items(BufReader::new(decoded(source))).peekable();
     // The home is taken only once there is input, which another mnemo command may be producing.
     items.peek();
-    let (client, mut report) = (common.connect()?, Imported::default());
+    let (mut client, mut report) = (common.connect()?, Imported::default());
     let bar = progress("imported", None);
     while items.peek().is_some() {
         let (mut lines, mut records, mut bytes) = (Vec::new(), Vec::new(), 0);
@@ -53,6 +53,7 @@ pub(super) fn import(common: &Common, path: &Path) -> Result<()> {
         let stopped =
             || format!("stopped after {} records; importing again goes on from there", report.imported);
         report.add(client.post("/import", &request).with_context(stopped)?.read()?, &lines);
+        client.tenant = report.tenant.clone();
         bar.set_position(report.imported as u64);
         if report.refused.len() >= HOPELESS_REFUSALS
             && report.imported + report.already_held + report.forgotten == 0
@@ -85,7 +86,8 @@ fn summary(report: &Imported) -> String {
     ];
     let others =
         others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("; {count} {what}"));
-    format!("Imported {}{}.", counted(report.imported, "record", "records"), others.collect::<String>())
+    let into = report.tenant.as_ref().map(|tenant| format!(" into {tenant}")).unwrap_or_default();
+    format!("Imported {}{into}{}.", counted(report.imported, "record", "records"), others.collect::<String>())
 }
 
 pub(super) fn export(common: &Common, file: Option<&Path>) -> Result<()> {

@@ -103,7 +103,10 @@ impl Key {
 pub fn entity_name(text: &str) -> Result<String> {
     check_size("a fact's entity or attribute", text.len(), MAX_NAME_BYTES)?;
     let mut name = text.trim().to_owned();
-    redact(&mut name);
+    if redact(&mut name) > 0 {
+        // Enough to keep two such names apart, and too little to test a guess at the secret.
+        name = format!("{name} {}", &blake3::hash(text.trim().as_bytes()).to_hex()[..6]);
+    }
     Ok(name.to_lowercase())
 }
 

@@ -15,7 +15,7 @@ use self::assertion::Assertion;
 pub use self::assertion::{Confidence, Key};
 pub use self::read::*;
 use self::thread::Thread;
-pub use self::write::{Verdict, demote, forget, set};
+pub use self::write::{Demotion, FactDraft, Verdict, demote, forget, set};
 
 /// Every fact of a tenant, kept in step with the change feed.
 #[derive(Default)]
@@ -47,6 +47,25 @@ impl Facts {
         if thread.is_empty() {
             self.threads.remove(&key);
         }
+    }
+
+    /// The assertions that would be erased with the memories that `is_source` picks.
+    pub fn drawn_from(&self, is_source: impl Fn(RecordId) -> bool) -> Vec<(RecordId, Assertion)> {
+        let all = self.threads.values().flat_map(Thread::history);
+        let drawn = all.filter(|(_, assertion)| assertion.source_memory().is_some_and(&is_source));
+        drawn.map(|(id, assertion)| (id, assertion.clone())).collect()
+    }
+
+    /// The facts with `text`, in any case, anywhere in their history.
+    pub fn mentioning(&self, text: &str) -> Vec<Key> {
+        let text = text.to_lowercase();
+        let mentions = |it: &Assertion| {
+            [&it.entity, &it.attribute, &it.value, &it.evidence]
+                .iter()
+                .any(|part| part.to_lowercase().contains(&text))
+        };
+        let found = self.threads.iter().filter(|(_, thread)| thread.history().any(|(_, it)| mentions(it)));
+        found.map(|(key, _)| key.clone()).collect()
     }
 
     /// The number of facts that have a value, demoted or not.

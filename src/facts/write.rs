@@ -1,5 +1,6 @@
 //! Sets, demotes and erases facts.
 
+use jiff::Timestamp;
 use mnemo_sync::{Outcome, Write};
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +8,6 @@ use super::assertion::{Assertion, Credit, Effect, clean};
 use super::ladder::{self, Claim};
 use super::thread::Thread;
 use super::{Confidence, Key};
-use crate::clock;
 use crate::error::{Error, Result};
 use crate::input::loose;
 use crate::memory::Forgotten;
@@ -24,7 +24,7 @@ pub struct FactDraft {
     confidence: String,
     evidence_source: String,
     source_memory_id: Option<String>,
-    source_agent: Option<String>,
+    pub source_agent: Option<String>,
 }
 
 /// The body of `POST /facts/demote`.
@@ -33,7 +33,7 @@ pub struct Demotion {
     entity: String,
     attribute: String,
     reason: String,
-    changed_by: Option<String>,
+    pub changed_by: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,7 +53,7 @@ pub fn set(tenant: &Tenant, draft: FactDraft) -> Result<Verdict> {
     let mut by = Credit { memory: draft.source_memory_id, agent: draft.source_agent };
     let redactions = clean(&key.attribute, &mut value, &mut evidence, &mut by)?;
     let claim = Claim { key: key.clone(), value, confidence, evidence, by };
-    decide(tenant, &key, redactions, |thread| Some(ladder::assert(thread, claim, clock::stamp())))
+    decide(tenant, &key, redactions, |thread| Some(ladder::assert(thread, claim, now(tenant))))
 }
 
 pub fn demote(tenant: &Tenant, demotion: Demotion) -> Result<Verdict> {
@@ -61,7 +61,7 @@ pub fn demote(tenant: &Tenant, demotion: Demotion) -> Result<Verdict> {
     let mut reason = not_blank("reason", demotion.reason)?;
     let mut by = Credit { memory: None, agent: demotion.changed_by };
     let redactions = clean(&key.attribute, &mut String::new(), &mut reason, &mut by)?;
-    decide(tenant, &key, redactions, |thread| ladder::demote(thread, key.clone(), reason, by, clock::stamp()))
+    decide(tenant, &key, redactions, |thread| ladder::demote(thread, key.clone(), reason, by, now(tenant)))
 }
 
 /// Erases a fact with its whole history.
@@ -71,7 +71,12 @@ pub fn forget(tenant: &Tenant, key: &Key) -> Result<Forgotten> {
     let writes = tenant.facts()?.read().threads.get(key).map(erasures);
     let writes = writes
         .ok_or_else(|| Error::NotFound("there is no such fact; `mnemo fact list` shows them".into()))?;
-    Ok(Forgotten { forgotten: tenant.replica.append(writes)?.len() })
+    Ok(Forgotten { forgotten: tenant.replica.append(writes)?.len(), facts_changed: [key.clone()].into() })
+}
+
+/// By the replica's clock, which a simulation sets.
+fn now(tenant: &Tenant) -> Timestamp {
+    Timestamp::from_microsecond(tenant.replica.now_micros()).unwrap_or_default()
 }
 
 fn not_blank(field: &str, text: String) -> Result<String> {

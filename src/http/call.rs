@@ -12,8 +12,8 @@ use http_body_util::BodyExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::gate::Caller;
 use super::reply::in_query;
+use crate::access::{Caller, Scope};
 use crate::error::{Error, Result};
 use crate::input::json;
 use crate::node::{Node, Tenant};
@@ -22,27 +22,30 @@ pub const TENANT_HEADER: &str = "x-mnemo-tenant";
 const MAX_BODY_BYTES: usize = 16 << 20;
 const DRAIN_FOR: Duration = Duration::from_secs(5);
 
-/// A request that has been admitted, and the tenant that it is for.
+/// A request that has been admitted, and what it may reach.
 pub struct Call {
     pub node: Arc<Node>,
-    pub tenant: Arc<Tenant>,
-    pub caller: Caller,
+    pub scope: Scope,
 }
 
 impl FromRequestParts<Arc<Node>> for Call {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, node: &Arc<Node>) -> Result<Self> {
-        let caller = parts.extensions.get().copied().unwrap_or(Caller::Stranger);
-        let named = parts.headers.get(TENANT_HEADER).map(|name| name.to_str().unwrap_or_default());
-        if caller != Caller::Owner && named.is_some_and(|name| name != "shared") {
-            return Err(Error::Forbidden("only the owner's token can choose a tenant".into()));
-        }
-        Ok(Self { node: node.clone(), tenant: node.tenant(named)?, caller })
+        let caller = parts.extensions.remove().unwrap_or(Caller::Stranger);
+        let tenant = parts.headers.get(TENANT_HEADER).map(|name| name.to_str().unwrap_or_default());
+        let mut query = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        let agent = query.find(|(name, _)| name == "agent_id").map(|(_, agent)| agent.into_owned());
+        Ok(Self { node: node.clone(), scope: Scope::new(caller, tenant, agent)? })
     }
 }
 
 impl Call {
+    /// The tenant of a request whose body names no agent.
+    pub fn tenant(&self) -> Result<Arc<Tenant>> {
+        self.scope.reading(&self.node, None)
+    }
+
     /// Runs `operation` off the threads that carry requests, and answers with its result.
     pub async fn answer<T: Serialize>(
         self,
@@ -59,7 +62,7 @@ pub struct Payload(Vec<u8>);
 
 impl Payload {
     pub fn parse<T: DeserializeOwned>(self) -> Result<T> {
-        json::parse(self.0)
+        json::parse(if self.0.is_empty() { b"{}".into() } else { self.0 })
     }
 }
 

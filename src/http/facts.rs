@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 
 use super::call::{Call, Params, Payload};
 use crate::error::{Error, Result};
-use crate::facts::{self, FactQuery, Key, Lookup};
+use crate::facts::{self, Demotion, FactDraft, FactQuery, Key, Lookup};
 
 /// The last segment of the path is the attribute, so the slash of an entity such as `acme/api` may be
 /// encoded or not.
@@ -26,33 +26,41 @@ impl<S: Sync> FromRequestParts<S> for Key {
 
 /// Answered in place: the lookup takes less time than handing it to another thread would.
 pub async fn get(call: Call, key: Key, Params(query): Params<FactQuery>) -> Result<Json<Lookup>> {
-    facts::get(&call.tenant, &key, &query).map(Json)
+    facts::get(&*call.tenant()?, &key, &query).map(Json)
 }
 
 pub async fn list(call: Call, Params(query): Params<FactQuery>) -> Response {
-    call.answer(move |call| facts::list(&call.tenant, &query)).await
+    call.answer(move |call| facts::list(&*call.tenant()?, &query)).await
 }
 
 pub async fn history(call: Call, key: Key, Params(query): Params<FactQuery>) -> Response {
-    call.answer(move |call| facts::history(&call.tenant, &key, &query)).await
+    call.answer(move |call| facts::history(&*call.tenant()?, &key, &query)).await
 }
 
 pub async fn contradictions(call: Call, Params(query): Params<FactQuery>) -> Response {
-    call.answer(move |call| facts::contradictions(&call.tenant, &query)).await
+    call.answer(move |call| facts::contradictions(&*call.tenant()?, &query)).await
 }
 
 pub async fn conflicts(call: Call) -> Response {
-    call.answer(|call| facts::conflicts(&call.tenant)).await
+    call.answer(|call| facts::conflicts(&*call.tenant()?)).await
 }
 
 pub async fn set(call: Call, body: Payload) -> Response {
-    call.answer(|call| facts::set(&call.tenant, body.parse()?)).await
+    call.answer(|call| {
+        let mut draft: FactDraft = body.parse()?;
+        facts::set(&*call.scope.asserting(&call.node, &mut draft.source_agent)?, draft)
+    })
+    .await
 }
 
 pub async fn demote(call: Call, body: Payload) -> Response {
-    call.answer(|call| facts::demote(&call.tenant, body.parse()?)).await
+    call.answer(|call| {
+        let mut demotion: Demotion = body.parse()?;
+        facts::demote(&*call.scope.asserting(&call.node, &mut demotion.changed_by)?, demotion)
+    })
+    .await
 }
 
 pub async fn forget(call: Call, key: Key) -> Response {
-    call.answer(move |call| facts::forget(&call.tenant, &key)).await
+    call.answer(move |call| facts::forget(&*call.tenant()?, &key)).await
 }

@@ -3,7 +3,6 @@
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use aws_lc_rs::constant_time::verify_slices_are_equal;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, header};
@@ -11,24 +10,22 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use super::call::drain;
+use crate::access::{self, Caller};
 use crate::node::{Node, host_name};
 
-const NEEDS_TOKEN: &str = "Unauthorized: send the token that `mnemo token show` prints, as `X-API-KEY: <token>` \
+const NEEDS_TOKEN: &str = "Unauthorized: send a token from `mnemo token show` or `mnemo token create`, as `X-API-KEY: <token>` \
     or `Authorization: Bearer <token>`\n";
 
+/// The names by which a container reaches the machine that it runs on.
+const CONTAINER_HOSTS: [&str; 2] = ["host.docker.internal", "host.containers.internal"];
+
 /// Who a route is for. Each includes those after it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Audience {
     Anyone,
-    Agents,
-    Owner,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Caller {
-    Stranger,
-    /// On this machine, without a token, and trusted by `http.trust_loopback`.
-    Loopback,
+    /// Agents, with read-only tokens too.
+    Readers,
+    Writers,
     Owner,
 }
 
@@ -38,9 +35,18 @@ pub async fn admit(
     next: Next,
 ) -> Response {
     let caller = identify(&node, &request);
-    let refusal = check_site(&node, request.headers()).err().or(match (audience, caller) {
-        (Audience::Anyone, _) | (Audience::Agents, Caller::Loopback) | (_, Caller::Owner) => None,
-        _ => Some((StatusCode::UNAUTHORIZED, NEEDS_TOKEN)),
+    let refusal = check_site(&node, request.headers()).err().or(match (audience, &caller) {
+        (Audience::Anyone, _) | (_, Caller::Owner) => None,
+        (_, Caller::Stranger) | (Audience::Owner, Caller::Loopback) => {
+            Some((StatusCode::UNAUTHORIZED, NEEDS_TOKEN))
+        }
+        (Audience::Owner, _) => {
+            Some((StatusCode::FORBIDDEN, "Forbidden: only the owner's token may do this\n"))
+        }
+        (Audience::Writers, Caller::Agent(token)) if token.read_only => {
+            Some((StatusCode::FORBIDDEN, "Forbidden: this token is read-only\n"))
+        }
+        (Audience::Readers | Audience::Writers, _) => None,
     });
     if let Some((status, why)) = refusal {
         drain(request.into_body());
@@ -60,11 +66,9 @@ fn identify(node: &Node, request: &Request) -> Caller {
     let is_local = peer.is_some_and(|peer| peer.ip().to_canonical().is_loopback())
         && ["forwarded", "x-forwarded-for"].iter().all(|name| text(name).is_none());
     match text("x-api-key").or_else(|| bearer().map(|(_, token)| token.trim())) {
-        Some(token) if verify_slices_are_equal(token.as_bytes(), node.home.token.as_bytes()).is_ok() => {
-            Caller::Owner
-        }
+        Some(token) => access::identify(node, token),
         None if is_local && node.home.config.http.trust_loopback => Caller::Loopback,
-        _ => Caller::Stranger,
+        None => Caller::Stranger,
     }
 }
 
@@ -89,5 +93,7 @@ fn is_own_name(node: &Node, name: &str) -> bool {
         || is("localhost")
         || node.home.config.http.allowed_hosts.iter().any(|allowed| is(allowed))
         || node.http_address.get().is_some_and(|address| !address.ip().is_loopback())
-            && (is(&host_name()) || is(&format!("{}.local", host_name())))
+            && (CONTAINER_HOSTS.into_iter().any(is)
+                || is(&host_name())
+                || is(&format!("{}.local", host_name())))
 }

@@ -1,18 +1,25 @@
 //! `/health`, in the shape that Mnemo Cortex's monitors read. Without a token it names no agent.
 
+use std::collections::BTreeSet;
+
 use axum::response::Response;
 use serde_json::{Value, json};
 
 use super::call::Call;
-use super::gate::Caller;
+use crate::access::Caller;
 use crate::embed::Readiness;
 
 pub async fn health(call: Call) -> Response {
     call.answer(|call| {
         let embedder = call.node.embedder.status();
         let is_well = embedder.state != Readiness::Unavailable;
-        let index = call.tenant.index()?.read();
-        let agents: Vec<_> = index.agents().filter(|_| call.caller != Caller::Stranger).collect();
+        let (mut agents, mut memories) = (BTreeSet::new(), 0);
+        for tenant in if call.scope.is_owner() { call.node.tenants() } else { vec![call.tenant()?] } {
+            let index = tenant.index()?.read();
+            agents
+                .extend(index.agents().filter(|_| !matches!(call.scope.caller(), Caller::Stranger)).cloned());
+            memories += index.len();
+        }
         Ok(json!({
             "status": if is_well { "ok" } else { "degraded" },
             "version": env!("CARGO_PKG_VERSION"),
@@ -20,7 +27,7 @@ pub async fn health(call: Call) -> Response {
             "reasoning": provider(true, "none"),
             "embedding": provider(is_well, &embedder.provider()),
             "agents_configured": agents,
-            "memory_entries": index.len(),
+            "memory_entries": memories,
             "default_persona": "default",
             "sessions": {"hot": 0, "warm": 0, "cold": 0},
             "capture": {"paused": false},

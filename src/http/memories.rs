@@ -4,15 +4,25 @@ use axum::extract::Path;
 use axum::response::Response;
 
 use super::call::{Call, Params, Payload};
-use crate::memory::{self, ListRequest, Selection};
-use crate::recall;
+use crate::memory::{self, Draft, ListRequest, Selection};
+use crate::recall::{self, RecallRequest};
 
 pub async fn recall(call: Call, body: Payload) -> Response {
-    call.answer(|call| recall::recall(&call.tenant, body.parse()?)).await
+    call.answer(|call| {
+        let request: RecallRequest = body.parse()?;
+        recall::recall(&*call.scope.reading(&call.node, request.agent_id.as_deref())?, request)
+    })
+    .await
 }
 
 pub async fn save(call: Call, body: Payload) -> Response {
-    call.answer(|call| memory::save(&call.tenant, body.parse()?)).await
+    call.answer(|call| {
+        let mut draft: Draft = body.parse()?;
+        let tenant = call.scope.writing(&call.node, &mut draft.agent_id)?;
+        call.scope.check_ids(&tenant, &draft.supersedes)?;
+        memory::save(&tenant, draft)
+    })
+    .await
 }
 
 pub async fn list(
@@ -20,25 +30,29 @@ pub async fn list(
     Params(selection): Params<Selection>,
     Params(page): Params<ListRequest>,
 ) -> Response {
-    call.answer(move |call| memory::list(&call.tenant, &selection, &page)).await
+    call.answer(move |call| memory::list(&*call.tenant()?, &selection, &page)).await
 }
 
 pub async fn get(call: Call, Path(id): Path<String>) -> Response {
-    call.answer(move |call| memory::get(&call.tenant, &id)).await
+    call.answer(move |call| memory::get(&*call.scope.holding(&call.node, &id)?, &id)).await
 }
 
 pub async fn amend(call: Call, Path(id): Path<String>, body: Payload) -> Response {
-    call.answer(move |call| memory::amend(&call.tenant, &id, body.parse()?)).await
+    call.answer(move |call| memory::amend(&*call.scope.holding(&call.node, &id)?, &id, body.parse()?)).await
 }
 
 pub async fn forget_one(call: Call, Path(id): Path<String>) -> Response {
-    call.answer(move |call| memory::forget_one(&call.tenant, &id)).await
+    call.answer(move |call| memory::forget_one(&*call.scope.holding(&call.node, &id)?, &id)).await
 }
 
 pub async fn select(call: Call, body: Payload) -> Response {
-    call.answer(|call| memory::select(&call.tenant, body.parse()?)).await
+    call.answer(|call| {
+        let selection: Selection = body.parse()?;
+        memory::select(&*call.scope.reading(&call.node, selection.agent_id.as_deref())?, selection)
+    })
+    .await
 }
 
 pub async fn forget(call: Call, body: Payload) -> Response {
-    call.answer(|call| memory::forget(&call.tenant, body.parse()?)).await
+    call.answer(|call| memory::forget(&*call.tenant()?, body.parse()?)).await
 }

@@ -2,56 +2,90 @@
 
 mod call;
 mod facts;
+mod fleet;
 mod gate;
 mod health;
 mod memories;
 mod node;
 mod reply;
 mod server;
+mod tenants;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::StatusCode;
+use axum::handler::Handler;
+use axum::http::{Method, StatusCode};
 use axum::middleware::from_fn_with_state;
-use axum::routing::{MethodRouter, delete, get, patch, post};
+use axum::routing::{MethodRouter, on};
 
 pub use self::call::TENANT_HEADER;
-use self::gate::Audience::{self, Agents, Anyone, Owner};
-pub use self::server::serve;
+use self::gate::Audience::{self, Anyone, Owner, Readers, Writers};
+pub use self::server::{Addresses, serve};
 use crate::node::Node;
 
-fn routes() -> Vec<(&'static str, Audience, MethodRouter<Arc<Node>>)> {
+struct Route {
+    #[cfg_attr(not(test), expect(dead_code))]
+    method: Method,
+    path: &'static str,
+    audience: Audience,
+    handler: MethodRouter<Arc<Node>>,
+}
+
+fn routes() -> Vec<Route> {
     vec![
-        ("/health", Anyone, get(health::health)),
-        ("/context", Agents, post(memories::recall)),
-        ("/writeback", Agents, post(memories::save)),
-        ("/memories", Agents, get(memories::list)),
-        ("/memories/{id}", Agents, get(memories::get)),
-        ("/memories/{id}", Agents, patch(memories::amend)),
-        ("/memories/{id}", Owner, delete(memories::forget_one)),
-        ("/memories/select", Owner, post(memories::select)),
-        ("/memories/forget", Owner, post(memories::forget)),
-        ("/facts", Agents, get(facts::list).post(facts::set)),
-        ("/facts/demote", Agents, post(facts::demote)),
-        ("/facts/contradictions", Agents, get(facts::contradictions)),
-        ("/facts/conflicts", Agents, get(facts::conflicts)),
-        ("/facts/history/{entity}/{*attribute}", Agents, get(facts::history)),
-        ("/facts/{entity}/{*attribute}", Agents, get(facts::get)),
-        ("/facts/{entity}/{*attribute}", Owner, delete(facts::forget)),
-        ("/vec/status", Owner, get(node::vector_status)),
-        ("/vec/backfill", Owner, post(node::backfill)),
-        ("/import", Owner, post(node::import)),
-        ("/export", Owner, get(node::export)),
-        ("/status", Owner, get(node::status)),
-        ("/peers", Owner, get(node::peers).post(node::add_peer)),
-        ("/peers/{node}", Owner, delete(node::remove_peer)),
+        route("GET /health", Anyone, health::health),
+        route("POST /context", Readers, memories::recall),
+        route("POST /writeback", Writers, memories::save),
+        route("GET /memories", Readers, memories::list),
+        route("GET /memories/{id}", Readers, memories::get),
+        route("PATCH /memories/{id}", Writers, memories::amend),
+        route("DELETE /memories/{id}", Owner, memories::forget_one),
+        route("POST /memories/select", Owner, memories::select),
+        route("POST /memories/forget", Owner, memories::forget),
+        route("POST /memories/move", Owner, tenants::relocate),
+        route("GET /facts", Readers, facts::list),
+        route("POST /facts", Writers, facts::set),
+        route("POST /facts/demote", Writers, facts::demote),
+        route("GET /facts/contradictions", Readers, facts::contradictions),
+        route("GET /facts/conflicts", Readers, facts::conflicts),
+        route("GET /facts/history/{entity}/{*attribute}", Readers, facts::history),
+        route("GET /facts/{entity}/{*attribute}", Readers, facts::get),
+        route("DELETE /facts/{entity}/{*attribute}", Owner, facts::forget),
+        route("GET /vec/status", Owner, node::vector_status),
+        route("POST /vec/backfill", Owner, node::backfill),
+        route("POST /import", Owner, node::import),
+        route("GET /export", Owner, node::export),
+        route("GET /status", Owner, node::status),
+        route("GET /peers", Owner, fleet::peers),
+        route("POST /peers", Owner, fleet::add_peer),
+        route("DELETE /peers/{node}", Owner, fleet::remove_peer),
+        route("POST /invitations", Owner, fleet::invite),
+        route("POST /join", Owner, fleet::join),
+        route("POST /identity", Owner, fleet::renew),
+        route("GET /tenants", Owner, tenants::list),
+        route("POST /tenants", Owner, tenants::create),
+        route("DELETE /tenants/{name}", Owner, tenants::drop_tenant),
+        route("POST /agents", Owner, tenants::bind),
+        route("POST /mode", Owner, tenants::set_mode),
+        route("GET /tokens", Owner, tenants::tokens),
+        route("POST /tokens", Owner, tenants::create_token),
+        route("DELETE /tokens/{id}", Owner, tenants::revoke_token),
     ]
 }
 
+fn route<T: 'static>(line: &'static str, audience: Audience, handler: impl Handler<T, Arc<Node>>) -> Route {
+    let (method, path) = line.split_once(' ').expect("a method and a path");
+    let method: Method = method.parse().expect("a method");
+    Route { handler: on(method.clone().try_into().expect("a usual method"), handler), method, path, audience }
+}
+
 pub fn router(node: Arc<Node>) -> Router {
-    let guarded = routes().into_iter().fold(Router::new(), |router, (path, audience, handlers)| {
-        router.route(path, handlers.route_layer(from_fn_with_state((node.clone(), audience), gate::admit)))
+    let guarded = routes().into_iter().fold(Router::new(), |router, route| {
+        let gate = from_fn_with_state((node.clone(), route.audience), gate::admit);
+        router.route(route.path, route.handler.route_layer(gate))
     });
     guarded
         .fallback(async || {

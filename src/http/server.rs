@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
+use mnemo_sync::Listen;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
@@ -15,16 +16,23 @@ use crate::node::chores::Chores;
 /// How long requests under way may take to finish once the node is stopping.
 const GRACE: Duration = Duration::from_secs(3);
 
-pub fn serve(node: Node, http: SocketAddr, sync: SocketAddr) -> Result<()> {
+#[derive(Clone, Copy)]
+pub struct Addresses {
+    pub http: SocketAddr,
+    pub sync: Listen,
+}
+
+/// If the node has asked to be opened again, returns where it was serving.
+pub fn serve(node: Node, addresses: Addresses) -> Result<Option<Addresses>> {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().max_blocking_threads(128).enable_all().build()?;
     let node = Arc::new(node);
-    let served = runtime.block_on(run(&node, http, sync));
+    let served = runtime.block_on(run(&node, addresses));
     runtime.shutdown_timeout(GRACE);
     served
 }
 
-async fn run(node: &Arc<Node>, http: SocketAddr, sync: SocketAddr) -> Result<()> {
+async fn run(node: &Arc<Node>, Addresses { http, sync }: Addresses) -> Result<Option<Addresses>> {
     let signal = stop_signal()?;
     let listener = TcpListener::bind(http).await.map_err(|error| {
         anyhow::anyhow!("cannot listen on {http}: {error}; stop the program that has it, or give --http ADDR")
@@ -50,13 +58,17 @@ async fn run(node: &Arc<Node>, http: SocketAddr, sync: SocketAddr) -> Result<()>
     let rest = axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), app);
     let rest = tokio::spawn(rest.with_graceful_shutdown(until_stopped()).into_future());
     let stopping = async {
-        signal.await;
+        let again = tokio::select! {
+            () = signal => None,
+            () = node.restart.notified() => Some(Addresses { http: address, sync }),
+        };
         node.tenure.withdraw();
         stop.send_replace(());
+        again
     };
-    tokio::join!(stopping, node.network.run(sync, until_stopped()));
+    let (again, ()) = tokio::join!(stopping, node.network.run(sync, until_stopped()));
     _ = tokio::time::timeout(GRACE, rest).await;
-    Ok(())
+    Ok(again)
 }
 
 /// Where a program on this machine reaches a listener.

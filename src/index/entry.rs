@@ -26,6 +26,8 @@ pub struct Place {
 
 pub struct Entry {
     pub place: Place,
+    /// Its time, or when it was last said again. Age counts from this.
+    pub last_said: i64,
     pub(super) hash: BodyHash,
     pub passages: Range<usize>,
     pub(super) agent: u32,
@@ -91,6 +93,7 @@ impl Analysis {
                 saved: memory.saved_at.as_microsecond(),
                 id: record.id,
             },
+            last_said: memory.timestamp.as_microsecond(),
             hash: record.hash,
             passages: 0..0,
             agent: 0,

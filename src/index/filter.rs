@@ -40,8 +40,8 @@ impl Index {
                     .category
                     .map_or_else(|| !filter.excluded.contains(&entry.category), |it| it == entry.category)
                 && filter.source.is_none_or(|source| source == entry.source)
-                && period.contains(&entry.place.time)
-                && !(filter.exclude_stale && entry.category.is_stale(days_between(entry.place.time, now)))
+                && (period.contains(&entry.place.time) || period.contains(&entry.last_said))
+                && !(filter.exclude_stale && entry.category.is_stale(days_between(entry.last_said, now)))
         };
         let mut matching: Vec<_> = self.entries.iter().map(passes).collect();
 

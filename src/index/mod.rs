@@ -24,7 +24,7 @@ pub use self::relatives::Relative;
 use self::sessions::Sessions;
 use crate::agent::AgentId;
 use crate::embed::VectorTable;
-use crate::memory::record::{State, edited_category};
+use crate::memory::record::{State, affirmed, edited_category};
 use crate::text::Term;
 
 /// A memory with more passages than this is embedded after the others.
@@ -89,9 +89,14 @@ impl Index {
         self.agents.iter().filter(|(_, (_, memories))| *memories > 0).map(|(agent, _)| agent)
     }
 
-    pub fn newest_live_with(&self, term: Term) -> Option<RecordId> {
-        let mut entries = self.keywords.slots_with(term).rev().map(|slot| &self.entries[slot]);
-        entries.find(|entry| entry.is_live()).map(|entry| entry.place.id)
+    pub fn memories_of(&self, agent: &AgentId) -> usize {
+        self.agents.get(agent).map_or(0, |(_, memories)| *memories)
+    }
+
+    /// The latest to arrive first.
+    pub fn live_with(&self, term: Term) -> impl Iterator<Item = RecordId> {
+        let entries = self.keywords.slots_with(term).rev().map(|slot| &self.entries[slot]);
+        entries.filter(|entry| entry.is_live()).map(|entry| entry.place.id)
     }
 
     fn slot_of(&self, id: RecordId, hash: BodyHash) -> Option<Slot> {
@@ -117,6 +122,7 @@ impl Index {
         let entry = &mut self.entries[slot];
         entry.is_hidden = State::of(record) != State::Live;
         entry.category = edited_category(record).unwrap_or(entry.category);
+        entry.last_said = affirmed(record).map_or(i64::MIN, |at| at.as_microsecond()).max(entry.place.time);
         self.take_vectors_of(record);
     }
 

@@ -16,6 +16,7 @@ const MAX_RELATIVES: usize = 5;
 
 pub struct Relative {
     pub id: RecordId,
+    pub last_said: i64,
     /// Shared terms, over those of the shorter text.
     pub overlap: f32,
     /// Shared terms, over the geometric mean of the two texts'.
@@ -43,7 +44,10 @@ impl Index {
             let (overlap, cosine) = (shared / own.min(theirs), shared / (own * theirs).sqrt());
             let is_close = overlap >= MIN_OVERLAP && cosine >= MIN_COSINE && theirs >= MIN_TERMS as f32;
             if is_close && entry.agent == agent && entry.is_live() {
-                found.push((entry.place, Relative { id: entry.place.id, overlap, cosine }));
+                found.push((
+                    entry.place,
+                    Relative { id: entry.place.id, last_said: entry.last_said, overlap, cosine },
+                ));
             }
         }
         found.sort_unstable_by(|(a_place, a), (b_place, b)| {

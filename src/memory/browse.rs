@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Category, Memory, Source, StaleWarning, State};
 use crate::agent::AgentId;
 use crate::error::{Error, Result};
+use crate::facts::Key;
 use crate::index::{Filter, Place};
 use crate::input::loose;
 use crate::input::time::When;
@@ -44,7 +45,7 @@ pub struct MemoryView {
 /// Conditions that a memory must all meet. A blank one is refused or matches nothing: it must not widen an erasure.
 #[derive(Deserialize)]
 pub struct Selection {
-    agent_id: Option<String>,
+    pub agent_id: Option<String>,
     #[serde(default, deserialize_with = "loose::exact")]
     category: Option<Category>,
     #[serde(default, deserialize_with = "loose::exact")]
@@ -82,6 +83,8 @@ pub struct Selected {
     pub ids: Vec<RecordId>,
     /// The newest few, shortened.
     pub preview: Vec<MemoryView>,
+    /// Facts whose history holds the selection's text. They are not part of the selection.
+    pub facts_with_text: Vec<Key>,
 }
 
 impl MemoryView {
@@ -149,7 +152,13 @@ pub fn select(tenant: &Tenant, selection: Selection) -> Result<Selected> {
     let ids = places.iter().map(|place| place.id).collect();
     let records = tenant.replica.get_many(newest(places, PREVIEW_MEMORIES).iter().map(|place| place.id))?;
     let shorten = |view: MemoryView| MemoryView { summary: shortened(&view.summary, PREVIEW_CHARS), ..view };
-    Ok(Selected { ids, preview: records.iter().filter_map(MemoryView::of).map(shorten).collect() })
+    let facts = tenant.facts()?.read();
+    let facts_with_text = selection.text.map(|text| facts.mentioning(&text)).unwrap_or_default();
+    Ok(Selected {
+        ids,
+        facts_with_text,
+        preview: records.iter().filter_map(MemoryView::of).map(shorten).collect(),
+    })
 }
 
 fn newest(mut places: Vec<Place>, count: usize) -> Vec<Place> {

@@ -7,10 +7,11 @@ use super::classify::classify;
 use super::{Memory, Source};
 use crate::agent::AgentId;
 use crate::clock;
-use crate::error::{Result, check_size};
+use crate::error::{Error, Result, check_size};
 use crate::input::loose;
 use crate::input::time::When;
 use crate::redact::redact;
+use crate::text::shortened;
 
 /// The limit on the summary, key facts and decisions together.
 pub const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -32,8 +33,8 @@ pub struct Draft {
     #[serde(default, deserialize_with = "loose::text")]
     pub session_id: Option<String>,
     pub agent_id: Option<String>,
-    #[serde(default, deserialize_with = "loose::parsed")]
-    pub timestamp: Option<When>,
+    #[serde(default, deserialize_with = "loose::text")]
+    pub timestamp: Option<String>,
     pub source: Option<String>,
     pub category: Option<String>,
     #[serde(default, deserialize_with = "loose::flag")]
@@ -52,8 +53,18 @@ pub struct Prepared {
 }
 
 impl Draft {
+    pub fn time(&self) -> Result<Option<When>> {
+        let unusable = |text, cause| {
+            Error::in_field("timestamp", format!("cannot use `{}`: {cause}", shortened(text, 60)))
+        };
+        let given = self.timestamp.as_deref().map(str::trim).filter(|text| !text.is_empty());
+        given.map(|text| text.parse().map_err(|cause| unusable(text, cause))).transpose()
+    }
+
+    /// A memory whose [`time`](Self::time) cannot be read is dated now.
     pub fn prepare(mut self) -> Result<Prepared> {
         let agent_id = AgentId::named(self.agent_id.as_deref())?.unwrap_or_default();
+        let time = self.time().ok().flatten();
         let mut texts: Vec<_> = [&mut self.summary]
             .into_iter()
             .chain(&mut self.key_facts)
@@ -82,11 +93,12 @@ impl Draft {
             projects_referenced: self.projects_referenced,
             additional_tags: self.additional_tags,
             session_id: self.session_id.filter(|session| !session.is_empty()),
-            timestamp: self.timestamp.map_or(saved_at, |when| when.start),
+            timestamp: time.map_or(saved_at, |when| when.start),
             saved_at,
             source: self.source.and_then(|source| source.trim().parse().ok()).unwrap_or(Source::Inferred),
             category,
             category_guessed: chosen.is_none(),
+            affirmed: None,
         };
         let supersedes = self.supersedes.iter().filter_map(|id| id.trim().parse().ok()).collect();
         Ok(Prepared { memory, supersedes, redactions, keywords })

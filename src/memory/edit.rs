@@ -1,11 +1,14 @@
 //! Changes a memory's category or state, or erases it.
 
+use std::collections::BTreeSet;
+
 use mnemo_sync::{Outcome, RecordId, Write};
 use serde::{Deserialize, Serialize};
 
 use super::record::set_category;
 use super::{Category, MemoryView, State, get};
 use crate::error::{Error, Result};
+use crate::facts::Key;
 use crate::input::loose;
 use crate::node::Tenant;
 
@@ -28,6 +31,8 @@ pub struct ForgetRequest {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Forgotten {
     pub forgotten: usize,
+    /// Facts that lost assertions drawn from those memories, and so may be back at an earlier value.
+    pub facts_changed: BTreeSet<Key>,
 }
 
 pub fn amend(tenant: &Tenant, id: &str, amendment: Amendment) -> Result<MemoryView> {
@@ -54,10 +59,11 @@ pub fn forget(tenant: &Tenant, mut request: ForgetRequest) -> Result<Forgotten> 
 }
 
 fn erase(tenant: &Tenant, ids: &[RecordId]) -> Result<Forgotten> {
-    let mut forgotten = 0;
+    let (mut forgotten, doomed) = (0, BTreeSet::from_iter(ids));
+    let drawn = tenant.facts()?.read().drawn_from(|memory| doomed.contains(&memory));
     for batch in ids.chunks(FORGET_BATCH) {
         let outcomes = tenant.replica.append(batch.iter().copied().map(Write::Forget).collect())?;
         forgotten += outcomes.into_iter().filter(|&outcome| outcome == Outcome::Written).count();
     }
-    Ok(Forgotten { forgotten })
+    Ok(Forgotten { forgotten, facts_changed: drawn.iter().map(|(_, assertion)| assertion.key()).collect() })
 }

@@ -1,5 +1,6 @@
-//! A memory as it is stored: an immutable JSON body, and two fields that can change.
+//! A memory as it is stored: an immutable JSON body, and three fields that can change.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -15,6 +16,8 @@ use crate::text::Term;
 pub const KIND: &str = "memory";
 pub const CATEGORY_FIELD: &str = "category";
 pub const STATE_FIELD: &str = "state";
+/// When the memory was last said again.
+pub const AFFIRMED_FIELD: &str = "affirmed";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Memory {
@@ -39,6 +42,9 @@ pub struct Memory {
     /// Whether the category is this program's guess, which a better one may replace.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub category_guessed: bool,
+    /// From its field; not part of the body.
+    #[serde(skip)]
+    pub affirmed: Option<Timestamp>,
 }
 
 /// Whether a memory is recalled. A hidden one is kept, and can be made live again.
@@ -50,12 +56,13 @@ pub enum State {
 }
 
 impl Memory {
-    /// The memory in `record`, with its present category.
+    /// The memory in `record`, with its present category and age.
     pub fn read(record: &Record) -> Option<Self> {
         let mut memory = Self::read_body(record)?;
         if let Some(category) = edited_category(record) {
             (memory.category, memory.category_guessed) = (category, false);
         }
+        memory.affirmed = affirmed(record);
         Some(memory)
     }
 
@@ -91,8 +98,15 @@ impl Memory {
         (&self.agent_id, &self.summary, &self.key_facts, &self.decisions_made)
     }
 
-    pub fn repeats(&self, other: &Self) -> bool {
-        self.substance() == other.substance()
+    /// Whether it says nothing that `held` does not, and adds no project or tag.
+    pub fn repeats(&self, held: &Self) -> bool {
+        let within = |new: &[String], held: &[String]| {
+            let held = BTreeSet::from_iter(held);
+            new.iter().all(|label| held.contains(label))
+        };
+        self.substance() == held.substance()
+            && within(&self.projects_referenced, &held.projects_referenced)
+            && within(&self.additional_tags, &held.additional_tags)
     }
 
     /// Equal for memories that repeat each other.
@@ -100,9 +114,13 @@ impl Memory {
         Term::of_label("substance", self.substance())
     }
 
+    pub fn last_said(&self) -> Timestamp {
+        self.timestamp.max(self.affirmed.unwrap_or(Timestamp::MIN))
+    }
+
     /// To a tenth of a day, and never negative.
     pub fn age_days(&self, now: Timestamp) -> f64 {
-        (days_between(self.timestamp.as_microsecond(), now) * 10.0).floor() / 10.0
+        (days_between(self.last_said().as_microsecond(), now) * 10.0).floor() / 10.0
     }
 }
 
@@ -117,6 +135,14 @@ fn with_lines(mut text: String, lines: &[String]) -> String {
 
 pub fn edited_category(record: &Record) -> Option<Category> {
     record.fields.get(CATEGORY_FIELD)?.value.parse().ok()
+}
+
+pub fn affirmed(record: &Record) -> Option<Timestamp> {
+    record.fields.get(AFFIRMED_FIELD)?.value.parse().ok()
+}
+
+pub fn affirm(id: RecordId, at: Timestamp) -> Write {
+    Write::Edit { id, name: AFFIRMED_FIELD.to_owned(), value: at.to_string() }
 }
 
 pub fn set_category(id: RecordId, category: Category) -> Write {

@@ -7,14 +7,17 @@ use mnemo_sync::RecordId;
 use serde::{Deserialize, Serialize};
 
 use super::draft::Prepared;
-use super::record::set_category;
+use super::record::{affirm, set_category};
 use super::{Category, Draft, Memory, Source, State};
+use crate::clock::DAY_MICROS;
 use crate::error::Result;
 use crate::index::Relative;
 use crate::node::Tenant;
 use crate::text::{Term, shortened, terms, words};
 
 const EXCERPT_CHARS: usize = 240;
+/// How many memories with one text, but other projects or tags, a save is compared with.
+const MAX_NAMESAKES: usize = 64;
 const MAX_SHARED_WORDS: usize = 24;
 
 #[derive(Serialize, Deserialize)]
@@ -47,6 +50,8 @@ pub struct NearDuplicate {
 
 pub fn save(tenant: &Tenant, draft: Draft) -> Result<Saved> {
     let (named_agent, force) = (draft.agent_id.clone(), draft.force);
+    // Mnemo Cortex took any text as a time, and its clients retry a refused save for ever.
+    let undated = draft.time().err().map(|cause| format!(". It is dated now: {cause}")).unwrap_or_default();
     let Prepared { memory, supersedes, redactions, keywords } = draft.prepare()?;
     let subject: BTreeSet<Term> =
         terms(&memory.text()).into_iter().filter(|term| !term.is_stop_word()).collect();
@@ -67,6 +72,10 @@ pub fn save(tenant: &Tenant, draft: Draft) -> Result<Saved> {
             } else if memory.category != held.category {
                 writes.push(set_category(id, memory.category));
             }
+            // Saying it again makes it fresh, and newer than what has contradicted it since.
+            let (before, now) = (held.last_said().as_microsecond(), memory.timestamp.as_microsecond());
+            let overtaken = relatives.iter().any(|other| (before + 1..now).contains(&other.last_said));
+            writes.extend((overtaken || now - before > DAY_MICROS).then(|| affirm(id, memory.timestamp)));
             // Another node may have superseded this one meanwhile; the two must not hide each other.
             writes.extend((!superseded.is_empty()).then(|| State::Live.set(id)));
         }
@@ -82,7 +91,7 @@ pub fn save(tenant: &Tenant, draft: Draft) -> Result<Saved> {
         status: "archived".to_owned(),
         memory_id: id,
         agent_id: named_agent,
-        message: if held.is_some() { "Already held; nothing was added" } else { "Saved" }.to_owned(),
+        message: format!("{}{undated}", if held.is_some() { "Already held under this id" } else { "Saved" }),
         repeat: held.is_some(),
         near_duplicates: still_live.filter_map(|relative| describe(tenant, relative, &subject)).collect(),
         superseded,
@@ -97,10 +106,16 @@ pub fn save(tenant: &Tenant, draft: Draft) -> Result<Saved> {
 
 /// A live memory that `memory` repeats exactly.
 pub fn find_repeat(tenant: &Tenant, memory: &Memory) -> Result<Option<(RecordId, Memory)>> {
-    let candidate = tenant.index()?.read().newest_live_with(memory.fingerprint());
-    let records = tenant.replica.get_many(candidate)?;
-    let mut held = records.iter().filter_map(|record| Some((record.id, Memory::read(record)?)));
-    Ok(held.find(|(_, held)| held.repeats(memory)))
+    let candidates =
+        Vec::from_iter(tenant.index()?.read().live_with(memory.fingerprint()).take(MAX_NAMESAKES));
+    for id in candidates {
+        if let Some(held) =
+            tenant.replica.get(id)?.as_ref().and_then(Memory::read).filter(|held| memory.repeats(held))
+        {
+            return Ok(Some((id, held)));
+        }
+    }
+    Ok(None)
 }
 
 /// Those of `named` that memory `by` can supersede.

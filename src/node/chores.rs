@@ -46,11 +46,11 @@ impl Backlogs {
     /// Gives each tenant one step. Returns false if there was nothing to do, or no model to do it with.
     pub fn step(&mut self, node: &Node, pace: Pace) -> Result<bool> {
         let mut worked = false;
+        self.0.retain(|name, _| node.tenant(name).is_ok());
         for tenant in node.tenants() {
             let is_behind = tenant.index()?.read().count_unembedded() > 0;
             if let Some(model) = is_behind.then(|| node.embedder.model()).flatten() {
-                worked |=
-                    self.0.entry(tenant.replica.tenant().clone()).or_default().step(&tenant, &model, pace)?;
+                worked |= self.0.entry(tenant.name().clone()).or_default().step(&tenant, &model, pace)?;
             }
         }
         Ok(worked)
@@ -113,13 +113,13 @@ fn work(node: &Node, stop: &AtomicBool) {
     }
 }
 
-/// Returns once the model is loaded. It looks for files put in place by other means between downloads.
-fn obtain_model(embedder: &Embedder) {
+/// Returns once the model is loaded or the node has closed. It looks for files put in place by other means between downloads.
+fn obtain_model(embedder: &Arc<Embedder>) {
     if !embedder.is_on() || embedder.model().is_some() {
         return;
     }
     let (mut next_download, mut pause, mut warned) = (Instant::now(), FIRST_DOWNLOAD_PAUSE, false);
-    loop {
+    while Arc::strong_count(embedder) > 1 {
         if embedder.can_fetch() && Instant::now() >= next_download {
             if !warned {
                 tracing::info!(

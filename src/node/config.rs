@@ -25,6 +25,7 @@ pub struct Http {
 #[serde(default, deny_unknown_fields)]
 pub struct Sync {
     pub address: String,
+    pub discovery: bool,
 }
 
 impl Default for Http {
@@ -35,7 +36,7 @@ impl Default for Http {
 
 impl Default for Sync {
     fn default() -> Self {
-        Self { address: format!("0.0.0.0:{}", mnemo_sync::AddressBook::DEFAULT_PORT) }
+        Self { address: format!("0.0.0.0:{}", mnemo_sync::DEFAULT_PORT), discovery: true }
     }
 }
 
@@ -64,6 +65,8 @@ name = "{name}"
 
 # [sync]
 # address = "{sync}"
+# Find peers on the local network by mDNS.
+# discovery = true
 
 # [embedding]
 # enabled = true

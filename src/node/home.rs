@@ -4,7 +4,8 @@
 //! |---|---|
 //! | `config.toml` | Settings |
 //! | `node.key`, `token` | The node's secret key, and the owner's token |
-//! | `peers.json` | Peers' addresses |
+//! | `peers.json`, `invitations.json` | Peers' addresses, and the hashes of tickets |
+//! | `agents.json`, `tokens.json` | Each agent's tenant, and the hashes of its tokens |
 //! | `tenants/<name>/replica.db` | All records of one tenant |
 //! | `run/` | Locks, and the address of the running node |
 
@@ -14,13 +15,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use mnemo_crypto::{Card, NodeKey};
-use mnemo_sync::TenantName;
+use mnemo_sync::{TenantName, replace_file};
 use rand::distr::{Alphanumeric, SampleString};
 
 use super::config::{self, Config};
 use crate::input::read_text;
 
 const MIN_TOKEN_CHARS: usize = 16;
+/// Where a tenant goes on its way out, so that a crash cannot leave half of one.
+const DROPPED: &str = "dropped";
 
 /// An open home. Opening takes no lock, and several processes may create one at once.
 pub struct Home {
@@ -41,9 +44,7 @@ impl Home {
         let config = Config::parse(&read_or_create(&path, || config::template(&name))?, name)
             .with_context(|| format!("cannot use {}", path.display()))?;
         let path = dir.join("token");
-        let token = read_or_create(&path, || {
-            format!("mnemo_{}\n", Alphanumeric.sample_string(&mut rand::rng(), 40))
-        })?;
+        let token = read_or_create(&path, || Self::new_token() + "\n")?;
         let token = token.trim().to_owned();
         ensure!(
             token.len() >= MIN_TOKEN_CHARS && token.bytes().all(|byte| byte.is_ascii_graphic()),
@@ -53,8 +54,46 @@ impl Home {
         Ok(Self { dir, config, token })
     }
 
+    pub fn new_token() -> String {
+        format!("mnemo_{}", Alphanumeric.sample_string(&mut rand::rng(), 40))
+    }
+
+    pub fn tenant_dir(&self, tenant: &TenantName) -> PathBuf {
+        self.dir.join("tenants").join(tenant.as_str())
+    }
+
     pub fn store_path(&self, tenant: &TenantName) -> PathBuf {
-        self.dir.join("tenants").join(tenant.as_str()).join("replica.db")
+        self.tenant_dir(tenant).join("replica.db")
+    }
+
+    pub fn tenant_names(&self) -> Result<Vec<TenantName>> {
+        let dir = self.dir.join("tenants");
+        create_private_dir(&dir)?;
+        let entries = std::fs::read_dir(&dir).with_context(|| format!("cannot read {}", dir.display()))?;
+        let names = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        Ok(names.filter(|name| self.store_path(name).exists()).collect())
+    }
+
+    pub fn drop_tenant(&self, tenant: &TenantName) -> Result<()> {
+        let dir = self.tenant_dir(tenant);
+        self.remove_dropped()?;
+        std::fs::rename(&dir, self.dir.join(DROPPED))
+            .with_context(|| format!("cannot remove {}", dir.display()))?;
+        self.remove_dropped()
+    }
+
+    pub fn remove_dropped(&self) -> Result<()> {
+        let dir = self.dir.join(DROPPED);
+        let removed = if dir.exists() { std::fs::remove_dir_all(&dir) } else { Ok(()) };
+        removed.with_context(|| format!("cannot remove {}", dir.display()))
+    }
+
+    pub fn set_identity(&self, key: &NodeKey, name: &str) -> Result<()> {
+        let path = self.dir.join("config.toml");
+        let mut config: toml_edit::DocumentMut = read_text(File::open(&path)?)?.parse()?;
+        config["name"] = toml_edit::value(name);
+        replace_file(&self.dir.join("node.key"), key.to_file_text().as_bytes())?;
+        Ok(replace_file(&path, config.to_string().as_bytes())?)
     }
 
     pub fn identity(&self) -> Result<(NodeKey, Card)> {

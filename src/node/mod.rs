@@ -1,37 +1,52 @@
-//! One installation with its stores open: its identity, tenants, model and peers.
+//! One installation with its stores open: its identity, tenants, tokens, model and network.
 
 pub mod chores;
 mod config;
 mod home;
 mod locks;
-pub mod peers;
 pub mod status;
 mod tenant;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use mnemo_crypto::{Card, NodeKey};
-use mnemo_sync::{AddressBook, Network, Replica, Surroundings, TenantName};
+use mnemo_sync::{Network, Replica, StateFile, Surroundings, TenantName};
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::Notify;
 
 use self::chores::Bell;
 pub use self::home::{Home, host_name};
 pub use self::locks::{Access, Tenure, access};
 pub use self::tenant::Tenant;
+use crate::access::Tokens;
 use crate::embed::Embedder;
 use crate::error::{Error, Result};
+use crate::tenants::Bindings;
+
+/// Each holds some files open, of which a process gets only so many.
+const MAX_TENANTS: usize = 1000;
+/// How long a tenant that is being dropped may still be in use.
+const CLOSING_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Node {
     pub home: Home,
+    pub key: Arc<NodeKey>,
+    pub card: Card,
     pub embedder: Arc<Embedder>,
     pub network: Network,
+    pub bindings: StateFile<Bindings>,
+    pub tokens: StateFile<Tokens>,
     /// Where REST is served, if this process serves.
     pub http_address: OnceLock<SocketAddr>,
-    key: NodeKey,
-    card: Card,
-    tenants: BTreeMap<TenantName, Arc<Tenant>>,
+    /// Has a serving node close and open again.
+    pub restart: Notify,
+    tenants: RwLock<BTreeMap<TenantName, Arc<Tenant>>>,
+    /// Held while a tenant's files are made or removed.
+    reshaping: Mutex<()>,
     bell: Arc<Bell>,
     /// Dropped last, after the stores have closed.
     pub tenure: Tenure,
@@ -39,31 +54,72 @@ pub struct Node {
 
 impl Node {
     pub fn open(home: Home, tenure: Tenure) -> anyhow::Result<Self> {
+        // The usual allowance of open files is enough for only a few dozen tenants.
+        _ = rlimit::increase_nofile_limit(16 * MAX_TENANTS as u64);
         let (key, card) = home.identity()?;
-        let embedder = Arc::new(Embedder::new(&home.config.embedding)?);
-        let network = Network::new(&key, AddressBook::open(home.dir.join("peers.json"))?);
-        let bell = Arc::new(Bell::default());
-
-        let name = TenantName::shared();
-        let path = home.store_path(&name);
-        home::create_private_dir(path.parent().context("a store has a directory")?)?;
-        let replica = Replica::open(&path, name.clone(), Surroundings::system());
-        let replica = Arc::new(replica.with_context(|| format!("cannot open {}", path.display()))?);
-        network.add(replica.clone())?;
-        let tenants =
-            BTreeMap::from([(name, Arc::new(Tenant::new(replica, embedder.clone(), bell.clone())))]);
-        Ok(Self { home, embedder, network, http_address: OnceLock::new(), key, card, tenants, bell, tenure })
+        let key = Arc::new(key);
+        let node = Self {
+            embedder: Arc::new(Embedder::new(&home.config.embedding)?),
+            network: Network::new(key.clone(), card.clone(), &home.dir)?,
+            bindings: StateFile::open(home.dir.join("agents.json"))?,
+            tokens: StateFile::open(home.dir.join("tokens.json"))?,
+            http_address: OnceLock::new(),
+            restart: Notify::new(),
+            tenants: RwLock::default(),
+            reshaping: Mutex::default(),
+            bell: Arc::default(),
+            home,
+            key,
+            card,
+            tenure,
+        };
+        node.home.remove_dropped()?;
+        for name in node.home.tenant_names()?.iter().chain([&TenantName::shared()]) {
+            node.open_tenant(name)?;
+        }
+        Ok(node)
     }
 
-    /// The tenant of that name, or the shared one.
-    pub fn tenant(&self, name: Option<&str>) -> Result<Arc<Tenant>> {
-        let name = name.map_or(Ok(TenantName::shared()), str::parse).map_err(Error::invalid)?;
-        let missing =
-            || Error::NotFound(format!("this node has no tenant `{name}`; `mnemo status` lists its tenants"));
-        self.tenants.get(&name).cloned().ok_or_else(missing)
+    /// The tenant of that name, made if need be.
+    pub fn open_tenant(&self, name: &TenantName) -> Result<Arc<Tenant>> {
+        let _turn = self.reshaping.lock();
+        if let Ok(tenant) = self.tenant(name) {
+            return Ok(tenant);
+        }
+        if self.tenants.read().len() >= MAX_TENANTS && !self.home.tenant_dir(name).exists() {
+            return Err(Error::TooLarge(format!("a node is limited to {MAX_TENANTS} tenants")));
+        }
+        home::create_private_dir(&self.home.tenant_dir(name))?;
+        let path = self.home.store_path(name);
+        let replica = Replica::open(&path, name.clone(), self.key.id(), Surroundings::system());
+        let replica = Arc::new(replica.with_context(|| format!("cannot open {}", path.display()))?);
+        if let Err(error) = replica.introduce_self(&self.key, &self.card) {
+            tracing::warn!("cannot tell the peers of this node's new name: {error}");
+        }
+        self.network.add(replica.clone())?;
+        let tenant = Arc::new(Tenant::new(replica, self.embedder.clone(), self.bell.clone()));
+        self.tenants.write().insert(name.clone(), tenant.clone());
+        Ok(tenant)
+    }
+
+    /// Closes a tenant and removes its files.
+    pub fn delete_tenant(&self, name: &TenantName) -> Result<()> {
+        let _turn = self.reshaping.lock();
+        self.network.remove(name)?;
+        let replica = self.tenants.write().remove(name).map(|tenant| Arc::downgrade(&tenant.replica));
+        let began = Instant::now();
+        while replica.as_ref().is_some_and(|it| it.strong_count() > 0) && began.elapsed() < CLOSING_PATIENCE {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        Ok(self.home.drop_tenant(name)?)
+    }
+
+    pub fn tenant(&self, name: &TenantName) -> Result<Arc<Tenant>> {
+        let missing = || format!("this node has no tenant `{name}`; `mnemo tenant create {name}` makes it");
+        self.tenants.read().get(name).cloned().ok_or_else(|| Error::NotFound(missing()))
     }
 
     pub fn tenants(&self) -> Vec<Arc<Tenant>> {
-        self.tenants.values().cloned().collect()
+        self.tenants.read().values().cloned().collect()
     }
 }

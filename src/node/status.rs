@@ -7,10 +7,11 @@ use mnemo_crypto::NodeId;
 use mnemo_sync::TenantName;
 use serde::{Deserialize, Serialize};
 
-use super::peers::{self, Peer};
 use super::{Node, Tenant};
 use crate::embed::EmbedderStatus;
 use crate::error::Result;
+use crate::fleet::peers::{self, Peer, PeerList};
+use crate::tenants::Mode;
 
 #[derive(Serialize, Deserialize)]
 pub struct Status {
@@ -25,8 +26,11 @@ pub struct Status {
     /// Why it cannot listen for peers.
     pub sync_trouble: Option<String>,
     pub embedder: EmbedderStatus,
+    pub mode: Mode,
     pub tenants: BTreeMap<TenantName, TenantStatus>,
     pub peers: Vec<Peer>,
+    /// What the owner should act on.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,9 +45,10 @@ pub struct TenantStatus {
 }
 
 pub fn status(node: &Node) -> Result<Status> {
-    let describe =
-        |tenant: &std::sync::Arc<Tenant>| Ok((tenant.replica.tenant().clone(), tenant_status(tenant)?));
+    let describe = |tenant: &std::sync::Arc<Tenant>| Ok((tenant.name().clone(), tenant_status(tenant)?));
     let listening = node.network.listening();
+    let PeerList { peers, warnings } = peers::list(node);
+    let mode = node.bindings.read().mode;
     Ok(Status {
         node: node.key.id(),
         name: node.card.name().to_owned(),
@@ -55,7 +60,9 @@ pub fn status(node: &Node) -> Result<Status> {
         sync_trouble: listening.and_then(std::result::Result::err),
         embedder: node.embedder.status(),
         tenants: node.tenants().iter().map(describe).collect::<Result<_>>()?,
-        peers: peers::list(node).peers,
+        mode,
+        peers,
+        warnings,
     })
 }
 

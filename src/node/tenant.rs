@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use mnemo_sync::{Replica, StoreError};
+use mnemo_sync::{Replica, StoreError, TenantName};
 use parking_lot::RwLock;
 
 use super::chores::Bell;
+use crate::agent::AgentId;
 use crate::embed::Embedder;
 use crate::error::Result;
 use crate::facts::{self, Facts};
@@ -26,8 +27,16 @@ pub struct Tenant {
 }
 
 impl Tenant {
-    pub(super) fn new(replica: Arc<Replica>, embedder: Arc<Embedder>, bell: Arc<Bell>) -> Self {
+    pub fn new(replica: Arc<Replica>, embedder: Arc<Embedder>, bell: Arc<Bell>) -> Self {
         Self { replica, embedder, turns: Turns::default(), bell, index: View::new(), facts: View::new() }
+    }
+
+    pub fn name(&self) -> &TenantName {
+        self.replica.tenant()
+    }
+
+    pub fn memories_of(&self, agent: &AgentId) -> Result<usize> {
+        Ok(self.index()?.read().memories_of(agent))
     }
 
     /// Do not write to the replica while holding this lock.

@@ -60,7 +60,7 @@ pub fn status(node: &Node, tenant: &Tenant, request: &CoverageRequest) -> Result
         mode: if indexed == all { "clean" } else { "migration" },
         indexed,
         memory_entries_on_disk: all,
-        db_path: node.home.store_path(tenant.replica.tenant()).display().to_string(),
+        db_path: node.home.store_path(tenant.name()).display().to_string(),
     })
 }
 

@@ -105,7 +105,11 @@ impl Ranker<'_> {
     }
 
     fn better_first(&self, a: &(Slot, f32), b: &(Slot, f32)) -> std::cmp::Ordering {
-        b.1.total_cmp(&a.1).then_with(|| self.entry(b.0).place.cmp(&self.entry(a.0).place))
+        b.1.total_cmp(&a.1).then_with(|| self.age_order(b.0).cmp(&self.age_order(a.0)))
+    }
+
+    fn age_order(&self, slot: Slot) -> impl Ord + use<> {
+        (self.entry(slot).last_said, self.entry(slot).place)
     }
 
     /// The memories with the best evidence of their own. Nothing that follows admits an irrelevant one,
@@ -173,7 +177,7 @@ impl Ranker<'_> {
     /// Category, age and use, which together change a score by at most 3%.
     fn tie_break(&self, slot: Slot) -> f32 {
         let entry = self.entry(slot);
-        let recency = 0.5f32.powf(days_between(entry.place.time, self.query.now) as f32 / 30.0);
+        let recency = 0.5f32.powf(days_between(entry.last_said, self.query.now) as f32 / 30.0);
         1.0 + 0.015 * entry.category.importance() + 0.01 * recency + 0.005 * familiarity(entry)
     }
 
@@ -198,7 +202,7 @@ impl Ranker<'_> {
                     && other.signature.likeness(&entry.signature) >= VERSION_LIKENESS
             };
             let newest =
-                (at..slots.len()).filter(is_version).max_by_key(|&later| self.entry(slots[later]).place);
+                (at..slots.len()).filter(is_version).max_by_key(|&later| self.age_order(slots[later]));
             slots[at..=newest.unwrap_or(at)].rotate_right(1);
         }
     }

@@ -28,7 +28,7 @@ pub enum Mode {
 #[derive(Deserialize)]
 pub struct RecallRequest {
     pub(super) prompt: String,
-    pub(super) agent_id: Option<String>,
+    pub agent_id: Option<String>,
     persona: Option<String>,
     #[serde(default, deserialize_with = "loose::parsed")]
     max_results: Option<usize>,

@@ -20,9 +20,11 @@ pub enum Certainty {
     Place,
     /// The place is also common in prose and code, so the value must not read as a word or a name either.
     Hint,
+    /// The place often holds the name of a secret, so a name with digits in it is spared too.
+    Faint,
 }
 
-use Certainty::{Hint, Place, Shape};
+use Certainty::{Faint, Hint, Place, Shape};
 
 const fn detector(
     kind: &'static str,
@@ -37,6 +39,7 @@ const fn detector(
 const SECRET_NAMES: &[&str] = &["pass", "pwd", "secret", "token", "key", "credential"];
 
 /// The more particular come first. `\b`, `\w` and `\s` are ASCII, so a key is found between CJK characters too.
+/// A leading `\b` also matches after an escape such as `\n` or `%20`.
 #[rustfmt::skip]
 pub const DETECTORS: &[Detector] = &[
     detector("private-key", &["private key"], Shape,
@@ -71,20 +74,39 @@ pub const DETECTORS: &[Detector] = &[
     detector("jwt", &["eyj"], Shape, r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}", "eyJ~.eyJ~.~"),
     detector("url-credential", &["://"], Place,
         r#"://[\w.%+@~-]*:((?u:[^\s/"<>])+)@[\w\[]"#, "postgres://app:~@db:5432/main"),
+    // A slash in a password, unless what comes before it is a port.
+    detector("url-credential", &["://"], Place,
+        r#"://[\w.%+~-]+:([0-9]*[!#-.:;=A-~][!#-;=A-~]*)@[\w\[]"#, "postgres://app:a/~@db:5432/main"),
+    detector("url-credential", &["://"], Hint, r"https?://([\w-]{32,})@\w", "https://~@example.com/repo"),
+    detector("url-credential", &["key=", "token=", "secret=", "password=", "sig=", "signature="], Hint,
+        r"(?i)[?&][\w-]*(?:api_?key|token|secret|password|sig|signature)=([\w.~%+/=-]{6,})", "/v1?api_key=~&page=2"),
+    detector("cookie", &["cookie"], Hint, r"(?i)\bcookie:[ -~]*?(?:sess|auth|token|sid)[\w.-]*=([\w.%+/=:-]{12,})",
+        "Cookie: lang=en; sessionid=~"),
+    detector("command-password", &["curl", "mysql", "mariadb", "sshpass"], Place,
+        r#"\b(?:curl [ -{]*?(?:-u|--user) ?["']?[\w.@-]+:|(?:mysql\w*|mariadb) (?:[ -{]*? )?-p["']?|sshpass -p ?["']?)([!#-&(-\[\]-_a-~]{4,})"#,
+        "curl -s -u admin:~ localhost"),
     detector("bearer-token", &["authorization"], Place,
         r#"(?i)authorization["']?[ \t]*[:=][ \t]*["']?(?:bearer|basic|token)[ \t]+([\w.~+/=-]{8,})"#,
         "Authorization: Basic ~"),
     detector("bearer-token", &["bearer"], Hint, r"(?i)\bbearer[ \t]+([\w.~+/=-]{16,})", "send Bearer ~"),
     detector("env-credential", SECRET_NAMES, Place,
-        r#"\b(?:[A-Z0-9_]*(?:PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN|APIKEY|CREDENTIALS?)|[A-Z0-9_]*(?:API|ACCESS|SECRET|PRIVATE|AUTH|SIGNING|ENCRYPTION|MASTER|LICENSE|APP)_KEY(?:_BASE)?|[A-Z0-9_]+_(?:PASS|PWD))(?:_[0-9]+|_PROD|_DEV)?=(?:"((?u:[^"\n])+)"|'((?u:[^'\n])+)'|([!#-&(-_a-~]+))"#,
+        r#"\b(?:[A-Z0-9_]*(?:PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN|APIKEY|CREDENTIALS?)|[A-Z0-9_]*(?:API|ACCESS|SECRET|PRIVATE|AUTH|SIGNING|ENCRYPTION|MASTER|LICENSE|APP)_KEY(?:_BASE)?|[A-Z0-9_]+_(?:PASS|PWD))(?:_[0-9]+|_PROD|_DEV)?=(?:"((?u:[^"\n])+)"|'((?u:[^'\n])+)'|((?:[!#-&(-\[\]-_a-~]|\\[^\s"nrt\x80-\xff])+))"#,
         "SERVICE_TOKEN=~"),
+    detector("env-credential", SECRET_NAMES, Hint,
+        r#"(?:\bENV +|\bname: *["']?)[A-Z0-9_]*(?:PASSWORD|SECRET|TOKEN|_KEY)["']?(?:\s+value:)? +["']?([!#-&(-\[\]-_a-~]{6,})"#,
+        "- name: DB_PASSWORD\n  value: ~"),
     detector("generic-assignment", SECRET_NAMES, Place,
-        r#"(?i)(?:password|passwd|passphrase|secret|(?:api|access|secret|private)[_ -]?key|(?:auth|access|api|refresh)[_ -]?token)\\?["']?[ \t]*(?::=|=>|[:=])[ \t]*\\?(?:"((?u:[^"\\\n]){4,})|'((?u:[^'\n]){4,})')"#,
+        r"(?i)<(?:password|secret|token|api_?key)>((?u:[^<\n]){4,})</", "<password>~</password>"),
+    detector("generic-assignment", SECRET_NAMES, Place,
+        r#"(?i)(?:password|passwd|passphrase|secret|(?:api|access|secret|private)[_ -]?key|(?:auth|access|api|refresh)[_ -]?token)\\?["']?\]?[ \t]*(?::[ &]*\w+ *=|:=|=>|[:=])[ \t]*\\?(?:"((?u:[^"\\\n]){4,})|'((?u:[^'\n]){4,})')"#,
         r#"{"password": "~"}"#),
     detector("generic-assignment", SECRET_NAMES, Hint,
-        r#"(?i)(?:password|passwd|passphrase|pwd|secret|token|credentials?|(?:api|access|secret|private|account)[_ -]?key|_key)\\?["']?[ \t]*(?::=|=>|[:=])[ \t]*\\?["'`]?([!#-%(-+\--:<-_a-~][!#-&(-+\--:<-_a-~]{5,})"#,
+        r#"(?i)(?:password|passwd|passphrase|pwd)\\?["'`*\]]{0,2}[ \t]*(?::=|=>|[:=])\*{0,2}[ \t]*\\?["'`]?([!#-%(-+\--:<-\[\]-_a-~](?:[!#-&(-+\--:<-\[\]-_a-~]|\\[^\s"nrt\x80-\xff]){5,})"#,
+        "**Password:** ~"),
+    detector("generic-assignment", SECRET_NAMES, Faint,
+        r#"(?i)(?:secret|token|credentials?|(?:api|access|secret|private|account)[_ -]?key|_key)\\?["'`*\]]{0,2}[ \t]*(?::=|=>|[:=])\*{0,2}[ \t]*\\?["'`]?([!#-%(-+\--:<-\[\]-_a-~](?:[!#-&(-+\--:<-\[\]-_a-~]|\\[^\s"nrt\x80-\xff]){5,})"#,
         "api_key: ~"),
     detector("generic-assignment", &["pass", "key"], Hint,
-        r#"(?i)(?:--password[ \t]+|\b(?:password|passphrase|api key)(?: for [\w.@-]+)? is:? )["'`]?([!#-&(-_a-~]{6,})"#,
+        r#"(?i)(?:--password[ \t]+|\blogin +[!-~]+\s+password +|\b(?:password|passphrase|api key)(?: for [\w.@-]+)? is:? )["'`]?([!#-&(-_a-~]{6,})"#,
         "the password is ~"),
 ];

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use regex::{Regex, RegexBuilder};
 
-use self::detectors::{Certainty, DETECTORS};
+use self::detectors::{Certainty, DETECTORS, Detector};
 
 const MARK: &str = "[REDACTED:";
 
@@ -20,9 +20,7 @@ pub fn redact(text: &mut String) -> usize {
         if !detector.hints.iter().any(|hint| lower.contains(hint)) {
             continue;
         }
-        let pattern = pattern.get_or_init(|| {
-            RegexBuilder::new(detector.pattern).unicode(false).build().expect("a tested pattern")
-        });
+        let pattern = pattern.get_or_init(|| compile(detector));
         let secrets: Vec<Range<usize>> = pattern
             .captures_iter(text)
             .filter_map(|groups| groups.iter().skip(1).flatten().next().or(groups.get(0)))
@@ -35,6 +33,17 @@ pub fn redact(text: &mut String) -> usize {
         }
     }
     count
+}
+
+fn compile(detector: &Detector) -> Regex {
+    // In JSON, a URL or coloured output, what parts a secret from the text before it may end in a letter.
+    const START: &str = r"(?:\b|\\[nrt]|%[[:xdigit:]]{2}|\[[0-9;]*m)";
+    let pattern = match detector.pattern.strip_prefix(r"\b") {
+        Some(secret) if detector.certainty == Certainty::Shape => format!("{START}({secret})"),
+        Some(rest) => format!("{START}{rest}"),
+        None => detector.pattern.to_owned(),
+    };
+    RegexBuilder::new(&pattern).unicode(false).build().expect("a tested pattern")
 }
 
 /// Redacts a value that is stored under `name`, as if the two had been written as an assignment.
@@ -66,7 +75,20 @@ fn is_secret(value: &str, certainty: Certainty) -> bool {
         Certainty::Shape => true,
         Certainty::Place => !stands_in_for_a_secret(value),
         Certainty::Hint => !stands_in_for_a_secret(value) && !reads_as_words_or_code(value),
+        Certainty::Faint => is_secret(value, Certainty::Hint) && !reads_as_a_numbered_name(value),
     }
+}
+
+/// `postgres-auth-v2` or `prod/db/main2`: short words, each in one case and with at most one number.
+fn reads_as_a_numbered_name(value: &str) -> bool {
+    let is_word = |word: &str| {
+        let runs = word.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).count();
+        let one_case = word == word.to_ascii_lowercase() || word == word.to_ascii_uppercase();
+        let is_plain = word.starts_with(char::is_alphabetic) && word.chars().all(char::is_alphanumeric);
+        is_plain && one_case && runs <= 3 && word.len() <= 12
+    };
+    let words: Vec<_> = value.split(['-', '_', '/', '.']).collect();
+    words.len() > 1 && words.into_iter().all(is_word)
 }
 
 /// A placeholder, a reference to a variable, or a path.
@@ -87,6 +109,11 @@ fn stands_in_for_a_secret(value: &str) -> bool {
         "os.environ",
         "process.env",
         "op://",
+        "arn:",
+        "1password",
+        "id_rsa",
+        "id_ed25519",
+        "ed25519",
     ];
     let lower = value.to_ascii_lowercase();
     let one_case = |text: &str| text == text.to_ascii_lowercase() || text == text.to_ascii_uppercase();
@@ -144,6 +171,22 @@ mod tests {
         for (text, expected) in [
             ("export DB_PASSWORD=swordfish && run", "export DB_PASSWORD=[REDACTED:env-credential] && run"),
             ("redis://:p@ss@cache:6379/0", "redis://:[REDACTED:url-credential]@cache:6379/0"),
+            (
+                r"API_TOKEN=aB3dE6gH9j\nPORT=80\nAKIAABCDEFGH23456789",
+                r"API_TOKEN=[REDACTED:env-credential]\nPORT=80\n[REDACTED:aws]",
+            ),
+            (
+                "/v1?api_key=aB3dE6gH9j&q=a%20AKIAABCDEFGH23456789",
+                "/v1?api_key=[REDACTED:url-credential]&q=a%20[REDACTED:aws]",
+            ),
+            ("mysql -u root -phunter2 shop", "mysql -u root -p[REDACTED:command-password] shop"),
+            ("ENV API_TOKEN aB3dE6gH9j", "ENV API_TOKEN [REDACTED:env-credential]"),
+            (
+                "machine h login me password hunter2",
+                "machine h login me password [REDACTED:generic-assignment]",
+            ),
+            ("env[\"API_TOKEN\"] = \"abcdef\"", "env[\"API_TOKEN\"] = \"[REDACTED:generic-assignment]\""),
+            ("apiKey: string = 'abcdef'", "apiKey: string = '[REDACTED:generic-assignment]'"),
             ("password: hunter2!", "password: [REDACTED:generic-assignment]"),
             ("password = 'correct horse'", "password = '[REDACTED:generic-assignment]'"),
             ("SERVICE_TOKEN = \"a1b2c3d4e5\"", "SERVICE_TOKEN = \"[REDACTED:generic-assignment]\""),
@@ -167,6 +210,9 @@ mod tests {
             "postgres://app:${DB_PASS}@db/main, http://host:8080/a@b and git@host:me/repo",
             "a file that starts with -----BEGIN PRIVATE KEY----- is PKCS#8",
             "rotated the token: 2027-01-31",
+            "Unexpected token: T_STRING1, existingSecret: postgres-auth-v2, secret: prod/db/main2",
+            "PRIVATE_KEY=id_ed25519 and secret=arn:aws:secretsmanager:eu-west-1:1234:secret:db",
+            "mysql -u root -p shop, then curl -u $USER:$PASS localhost",
         ] {
             assert_eq!(redacted(text), text);
         }

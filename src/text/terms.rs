@@ -16,6 +16,8 @@ const STOP_WORDS: &str = "a about after again all also always am an and any are 
     ours out over own same she should so some such than that the their theirs them then there these they \
     this those through to too until up us very was we were what when where which while who whom whose why \
     will with would you your yours";
+/// A hash is also found by this many of its first digits, as git shortens it.
+const SHORT_HASH: usize = 7;
 const CACHED_WORDS: usize = 1 << 14;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -53,7 +55,13 @@ impl Term {
 /// The terms of `text`, in order and with repeats.
 pub fn terms(text: &str) -> Vec<Term> {
     let mut terms = Vec::new();
-    words(text, |word| terms.push(Term::of_word(word)));
+    words(text, |word| {
+        terms.push(Term::of_word(word));
+        let is_hex = word.len() > SHORT_HASH && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if is_hex && !word.bytes().all(|byte| byte.is_ascii_digit()) {
+            terms.push(Term::of_word(&word[..SHORT_HASH]));
+        }
+    });
     terms
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use mnemo_sync::{Cursor, Field, Record, RecordId};
-use serde::Serialize;
+use mnemo_sync::{Cursor, Field, Record, RecordId, TenantName};
+use serde::{Deserialize, Serialize};
 
+use crate::agent::AgentId;
 use crate::error::{Error, Result};
 use crate::facts::assertion::{self, Assertion};
 use crate::memory::{Memory, record};
@@ -15,6 +16,7 @@ use crate::node::Tenant;
 enum Line {
     Header {
         mnemo_export: u32,
+        tenant: TenantName,
     },
     Memory {
         memory_id: RecordId,
@@ -29,29 +31,45 @@ enum Line {
     },
 }
 
+/// The query of `GET /export`.
+#[derive(Deserialize)]
+pub struct ExportRequest {
+    /// Only this agent's memories, and no facts, which belong to the whole tenant.
+    agent_id: Option<AgentId>,
+}
+
 /// An export under way.
 pub struct Export {
+    agent: Option<AgentId>,
     started: bool,
     kinds: Vec<&'static str>,
     cursor: Cursor,
 }
 
-impl Default for Export {
-    fn default() -> Self {
-        Self { started: false, kinds: vec![assertion::KIND, record::KIND], cursor: Cursor::default() }
-    }
-}
-
 impl Export {
+    pub fn new(ExportRequest { agent_id: agent }: ExportRequest) -> Self {
+        let kinds = agent.is_none().then_some(assertion::KIND).into_iter().chain([record::KIND]).collect();
+        Self { agent, started: false, kinds, cursor: Cursor::default() }
+    }
+
     /// The next few megabytes; none at the end.
     pub fn next_lines(&mut self, tenant: &Tenant) -> Result<Option<Vec<u8>>> {
         if !std::mem::replace(&mut self.started, true) {
-            return Ok(Some(written([Line::Header { mnemo_export: super::FORMAT }])));
+            return Ok(Some(written([Line::Header {
+                mnemo_export: super::FORMAT,
+                tenant: tenant.name().clone(),
+            }])));
         }
         while let Some(kind) = self.kinds.last() {
             let records = tenant.replica.page(kind, &mut self.cursor)?;
             if !records.is_empty() {
-                return Ok(Some(written(records.into_iter().map(line).collect::<Result<Vec<_>>>()?)));
+                let mut lines = records.into_iter().map(line).collect::<Result<Vec<_>>>()?;
+                if let Some(agent) = &self.agent {
+                    lines.retain(
+                        |line| matches!(line, Line::Memory { memory, .. } if memory.agent_id == *agent),
+                    );
+                }
+                return Ok(Some(written(lines)));
             }
             self.kinds.pop();
             self.cursor = Cursor::default();

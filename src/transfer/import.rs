@@ -1,12 +1,13 @@
-//! Stores a batch of imported records in one commit.
+//! Stores a batch of imported records in one commit for each tenant.
 //!
 //! A record's id follows from the record, so importing it again, here or on another node, adds nothing,
 //! and a forgotten one stays forgotten.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
-use mnemo_sync::{Field, Outcome, RecordId, Write};
+use mnemo_sync::{Field, Outcome, RecordId, TenantName, Write};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -14,9 +15,10 @@ use crate::agent::AgentId;
 use crate::error::{Error, Result};
 use crate::facts::assertion::Assertion;
 use crate::input::{json, loose};
-use crate::memory::record::{CATEGORY_FIELD, STATE_FIELD};
+use crate::memory::record::{AFFIRMED_FIELD, CATEGORY_FIELD, STATE_FIELD};
 use crate::memory::{self, Category, Draft, Memory, State};
-use crate::node::Tenant;
+use crate::node::{Node, Tenant};
+use crate::tenants::{tenant_for_reading, tenant_for_writing};
 
 const MAX_RECORDS: usize = 10_000;
 
@@ -36,6 +38,8 @@ pub struct Imported {
     pub forgotten: usize,
     pub redactions: usize,
     pub refused: Vec<Refusal>,
+    /// The tenant that takes every record, if the caller or an export has named one.
+    pub tenant: Option<TenantName>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,6 +53,7 @@ pub struct Refusal {
 #[derive(Deserialize)]
 struct Extras {
     mnemo_export: Option<u32>,
+    tenant: Option<String>,
     assertion_id: Option<RecordId>,
     assertion: Option<Assertion>,
     memory_id: Option<RecordId>,
@@ -59,49 +64,79 @@ struct Extras {
     edits: BTreeMap<String, Field>,
 }
 
-struct Batch<'a> {
-    tenant: &'a Tenant,
+struct Import<'a> {
+    node: &'a Node,
     agent: Option<AgentId>,
-    writes: Vec<Write>,
+    batches: BTreeMap<TenantName, Batch>,
     report: Imported,
 }
 
-pub fn import(tenant: &Tenant, request: ImportRequest) -> Result<Imported> {
+struct Batch {
+    tenant: Arc<Tenant>,
+    writes: Vec<Write>,
+}
+
+/// Unless a tenant is `named`, an export goes to the tenant that it came from, and other records to their agents'.
+pub fn import(node: &Node, named: Option<&TenantName>, request: ImportRequest) -> Result<Imported> {
     if request.records.len() > MAX_RECORDS {
         return Err(Error::TooLarge(format!(
             "one request is limited to {MAX_RECORDS} records; send several"
         )));
     }
+    named.map(|name| node.tenant(name)).transpose()?;
     let agent = AgentId::named(request.agent_id.as_deref())?;
-    let mut batch = Batch { tenant, agent, writes: Vec::new(), report: Imported::default() };
+    let report = Imported { tenant: named.cloned(), ..Imported::default() };
+    let mut import = Import { node, agent, batches: BTreeMap::new(), report };
     for (line, record) in (1..).zip(&request.records) {
         let extras: Result<Extras> = json::parse(record.get().into());
-        if let Ok(Extras { mnemo_export: Some(format), .. }) = extras {
-            if format > super::FORMAT {
-                return Err(Error::invalid("this export was written by a newer mnemo; upgrade this machine"));
-            }
-        } else if let Err(error) = extras.and_then(|extras| batch.add(extras, record)) {
+        if let Ok(Extras { mnemo_export: Some(format), tenant, .. }) = extras {
+            import.start_export(format, tenant, named.is_some())?;
+        } else if let Err(error) = extras.and_then(|extras| import.add(extras, record)) {
             match error {
                 Error::Store(_) => return Err(error),
-                _ => batch.report.refused.push(Refusal { line, error: error.to_string() }),
+                _ => import.report.refused.push(Refusal { line, error: error.to_string() }),
             }
         }
     }
-    batch.commit()
+    import.batches.into_values().try_for_each(|batch| batch.commit(&mut import.report))?;
+    Ok(import.report)
 }
 
-impl Batch<'_> {
-    fn add(&mut self, extras: Extras, record: &RawValue) -> Result<()> {
-        match (extras.assertion_id, &extras.assertion) {
-            (Some(id), Some(assertion)) => self.writes.push(assertion.clone().cleaned()?.put(id)),
-            _ => self.add_memory(extras, json::parse(record.get().into())?)?,
+impl Import<'_> {
+    fn start_export(&mut self, format: u32, from: Option<String>, is_directed: bool) -> Result<()> {
+        if format > super::FORMAT {
+            return Err(Error::invalid("this export was written by a newer mnemo; upgrade this machine"));
+        }
+        if let Some(from) = from.filter(|_| !is_directed) {
+            let name = from.parse().map_err(Error::invalid)?;
+            self.report.tenant = Some(self.node.open_tenant(&name)?.name().clone());
         }
         Ok(())
     }
 
-    fn add_memory(&mut self, extras: Extras, mut draft: Draft) -> Result<()> {
-        draft.agent_id = draft.agent_id.or(self.agent.as_ref().map(AgentId::to_string));
-        let (is_dated, force) = (draft.timestamp.is_some(), draft.force);
+    fn add(&mut self, extras: Extras, record: &RawValue) -> Result<()> {
+        let usual = self.agent.clone().unwrap_or_default();
+        let named = self.report.tenant.as_ref().map(|name| self.node.tenant(name));
+        if let (Some(id), Some(assertion)) = (extras.assertion_id, &extras.assertion) {
+            let tenant = named.unwrap_or_else(|| tenant_for_reading(self.node, &usual))?;
+            batch_for(&mut self.batches, tenant).writes.push(assertion.clone().cleaned()?.put(id));
+            return Ok(());
+        }
+        let mut draft: Draft = json::parse(record.get().into())?;
+        let agent = AgentId::named(draft.agent_id.as_deref())?.unwrap_or(usual);
+        draft.agent_id = Some(agent.to_string());
+        let tenant = named.unwrap_or_else(|| tenant_for_writing(self.node, &agent, None))?;
+        batch_for(&mut self.batches, tenant).add_memory(extras, draft, &mut self.report)
+    }
+}
+
+fn batch_for(batches: &mut BTreeMap<TenantName, Batch>, tenant: Arc<Tenant>) -> &mut Batch {
+    batches.entry(tenant.name().clone()).or_insert(Batch { tenant, writes: Vec::new() })
+}
+
+impl Batch {
+    fn add_memory(&mut self, extras: Extras, draft: Draft, report: &mut Imported) -> Result<()> {
+        let (is_dated, force) = (draft.time()?.is_some(), draft.force);
         let prepared = draft.prepare()?;
         let mut memory = prepared.memory;
         memory.saved_at = extras.saved_at.unwrap_or(memory.saved_at);
@@ -114,7 +149,7 @@ impl Batch<'_> {
             .collect::<Result<Vec<_>>>()?;
 
         let held = self.tenant.replica.get(id)?;
-        if held.as_ref().is_some_and(|held| Memory::read_body(held).is_none_or(|held| !held.repeats(&memory)))
+        if held.as_ref().is_some_and(|held| Memory::read_body(held).is_none_or(|held| !memory.repeats(&held)))
         {
             return Err(Error::invalid(format!(
                 "{id} is already held with other text; without memory_id it is added"
@@ -122,8 +157,8 @@ impl Batch<'_> {
         }
         // A line with neither an id nor a date says no more than a save does, and so may repeat a save.
         let may_repeat = extras.memory_id.is_none() && !is_dated && !force;
-        if may_repeat && held.is_none() && memory::find_repeat(self.tenant, &memory)?.is_some() {
-            self.report.already_held += 1;
+        if may_repeat && held.is_none() && memory::find_repeat(&self.tenant, &memory)?.is_some() {
+            report.already_held += 1;
             return Ok(());
         }
         if held.is_none() && !prepared.supersedes.is_empty() && !self.tenant.replica.is_erased(id)? {
@@ -131,27 +166,27 @@ impl Batch<'_> {
             let coming =
                 |old: &RecordId| self.writes.iter().any(|it| matches!(it, Write::Put(new) if new.id == *old));
             let (coming, other): (Vec<_>, Vec<_>) = old.partition(coming);
-            let old = coming.into_iter().chain(memory::supersede(self.tenant, id, &other)?);
+            let old = coming.into_iter().chain(memory::supersede(&self.tenant, id, &other)?);
             self.writes.extend(old.map(|old| State::Superseded(id).set(old)));
         }
-        self.report.redactions += prepared.redactions;
+        report.redactions += prepared.redactions;
         self.writes.push(memory.put(id));
         self.writes.extend(edits);
         Ok(())
     }
 
-    fn commit(mut self) -> Result<Imported> {
+    fn commit(self, report: &mut Imported) -> Result<()> {
         let is_record: Vec<_> = self.writes.iter().map(|write| matches!(write, Write::Put(_))).collect();
         for (outcome, _) in
             self.tenant.replica.append(self.writes)?.into_iter().zip(is_record).filter(|it| it.1)
         {
             *match outcome {
-                Outcome::Written => &mut self.report.imported,
-                Outcome::Unchanged => &mut self.report.already_held,
-                Outcome::Erased => &mut self.report.forgotten,
+                Outcome::Written => &mut report.imported,
+                Outcome::Unchanged => &mut report.already_held,
+                Outcome::Erased => &mut report.forgotten,
             } += 1;
         }
-        Ok(self.report)
+        Ok(())
     }
 }
 
@@ -159,7 +194,9 @@ impl Batch<'_> {
 fn derived_id(memory: &Memory, is_dated: bool) -> RecordId {
     let time = is_dated.then(|| memory.timestamp.as_microsecond());
     let Memory { agent_id, session_id, summary, key_facts, decisions_made, .. } = memory;
-    let identity = serde_json::to_vec(&(agent_id, session_id, time, summary, key_facts, decisions_made));
+    let labels = (&memory.projects_referenced, &memory.additional_tags);
+    let identity =
+        serde_json::to_vec(&(agent_id, session_id, time, summary, key_facts, decisions_made, labels));
     RecordId::derive("mnemo imported memory 1", [&identity.expect("plain data serialises")[..]])
 }
 
@@ -168,6 +205,7 @@ fn replay(id: RecordId, name: String, field: Field) -> Result<Write> {
     let is_valid = match name.as_str() {
         CATEGORY_FIELD => field.value.parse::<Category>().is_ok(),
         STATE_FIELD => field.value.parse::<State>().is_ok(),
+        AFFIRMED_FIELD => field.value.parse::<Timestamp>().is_ok(),
         _ => false,
     };
     is_valid
@@ -178,6 +216,7 @@ fn replay(id: RecordId, name: String, field: Field) -> Result<Write> {
 impl Imported {
     /// Adds the report of a batch whose records started on `lines` of their file.
     pub fn add(&mut self, batch: Self, lines: &[usize]) {
+        self.tenant = batch.tenant;
         self.imported += batch.imported;
         self.already_held += batch.already_held;
         self.forgotten += batch.forgotten;

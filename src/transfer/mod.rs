@@ -7,7 +7,7 @@ mod export;
 mod import;
 mod split;
 
-pub use export::Export;
+pub use export::{Export, ExportRequest};
 pub use import::{ImportRequest, Imported, Refusal, import};
 pub use split::{Item, items};
 

@@ -1,10 +1,17 @@
 //! What one replica has and another lacks, in the form in which it travels.
 
-use serde::{Deserialize, Serialize};
+use std::marker::PhantomData;
+
+use serde::de::{self, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_with::serde_as;
 
 use crate::ids::BinaryId;
 use crate::{Attachment, BodyHash, RecordId, SegmentId};
+
+/// Empty ones take many times more room in memory than on the wire, so their number is limited too.
+const MAX_BODIES: usize = 1 << 15;
+const MAX_ATTACHMENTS: usize = 16;
 
 /// The hash of an Automerge change.
 pub(crate) type Head = [u8; 32];
@@ -16,6 +23,8 @@ pub struct SegmentState {
     pub(crate) heads: Vec<Head>,
     /// The number of changes. When two replicas cannot place each other's heads, it decides who sends.
     pub(crate) changes: u64,
+    /// The number of records, edits and erasures in them.
+    pub(crate) items: u64,
 }
 
 /// Changes to one segment.
@@ -41,6 +50,7 @@ pub struct Body {
     #[serde(with = "serde_bytes")]
     pub data: Vec<u8>,
     /// What has been computed from the payload.
+    #[serde(deserialize_with = "at_most::<_, _, MAX_ATTACHMENTS>")]
     pub attachments: Vec<Attachment>,
 }
 
@@ -59,6 +69,7 @@ pub struct Delta {
     /// Changes, by segment.
     pub segments: Vec<SegmentChanges>,
     /// Bodies of records in these changes, or in changes sent earlier.
+    #[serde(deserialize_with = "at_most::<_, _, MAX_BODIES>")]
     pub bodies: Vec<Body>,
 }
 
@@ -80,7 +91,7 @@ impl DeltaBuilder {
 
     /// Whether there is room for another body. The margin lets a segment of ordinary records finish.
     pub fn has_room_for_body(&self) -> bool {
-        self.bytes < 3 * Self::BUDGET
+        self.bytes < 3 * Self::BUDGET && self.delta.bodies.len() < MAX_BODIES
     }
 
     pub fn add_changes(&mut self, changes: SegmentChanges) {
@@ -90,6 +101,7 @@ impl DeltaBuilder {
 
     pub fn add_body(&mut self, mut body: Body) {
         let mut attached = 0;
+        body.attachments.truncate(MAX_ATTACHMENTS);
         body.attachments.retain(|attachment| {
             attached += attachment.data.len();
             attached <= crate::MAX_PAYLOAD_BYTES
@@ -101,4 +113,27 @@ impl DeltaBuilder {
     pub fn finish(self) -> Option<Delta> {
         (self.bytes > 0).then_some(self.delta)
     }
+}
+
+/// Reads a list, and gives up as soon as it is too long.
+fn at_most<'de, D: Deserializer<'de>, T: Deserialize<'de>, const N: usize>(
+    from: D,
+) -> Result<Vec<T>, D::Error> {
+    struct Short<T>(usize, PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for Short<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            write!(f, "at most {} items", self.0)
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Vec<T>, A::Error> {
+            let read = std::iter::from_fn(|| items.next_element().transpose());
+            let list = read.take(self.0 + 1).collect::<Result<Vec<T>, _>>()?;
+            if list.len() > self.0 { Err(de::Error::invalid_length(list.len(), &self)) } else { Ok(list) }
+        }
+    }
+
+    from.deserialize_seq(Short(N, PhantomData))
 }

@@ -18,11 +18,15 @@ mod protocol;
 mod record;
 mod replica;
 mod roster;
+mod state_file;
 
 pub use delta::{Body, Delta, SegmentChanges, SegmentState};
 pub use ids::{BodyHash, Digest, IdError, RecordId, SegmentId, TenantName};
-pub use net::{AddressBook, AddressError, Contact, Network, PeerState};
-pub use protocol::{Frame, Link, LinkError, WireError};
+pub use net::{
+    Address, AddressError, Contact, DEFAULT_PORT, Lag, Listen, Network, PeerState, Ticket, TicketError,
+};
+pub use protocol::{Frame, Link, LinkError, Outlook, Progress, WireError};
 pub use record::{Attachment, Event, Field, MAX_PAYLOAD_BYTES, NewRecord, Outcome, Record, Write};
 pub use replica::{Applied, Cursor, Replica, StoreError, Surroundings};
 pub use roster::{Roster, RosterError};
+pub use state_file::{FileError, StateFile, replace_file};

@@ -49,11 +49,10 @@ fn twenty_kills_during_concurrent_writes_lose_nothing_acknowledged() {
 #[cfg(unix)]
 #[test]
 fn a_node_told_to_stop_leaves_its_store_in_one_file() {
-    let node = Node::new();
+    let mut node = Node::new();
     node.save("the last word");
-    assert!(Command::new("kill").arg(node.pid().to_string()).status().unwrap().success());
-    let store = node.home.dir.join("tenants/shared");
-    eventually("the store is closed", || std::fs::read_dir(&store).unwrap().count() == 1);
+    node.stop();
+    assert_eq!(std::fs::read_dir(node.home.dir.join("tenants/shared")).unwrap().count(), 1);
     assert!(node.home.run(&["list"]).contains("the last word"));
 }
 

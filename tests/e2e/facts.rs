@@ -121,7 +121,9 @@ fn a_fact_is_erased_by_itself_or_with_its_source() {
     home.run(&["fact", "set", "gate", "hint", "magnetised-note", "--source-memory", &id]);
     home.run(&["fact", "set", "shed", "colour", "vermilion"]);
     home.run(&["fact", "set", "shed", "colour", "ultramarine"]);
-    home.run(&["forget", &id]);
+    let selected = home.json(&["forget", "--text", "Vermilion", "--dry-run"]);
+    assert_eq!(each(&selected["facts_with_text"], "entity"), ["shed"]);
+    assert_eq!(each(&home.json(&["forget", &id])["facts_changed"], "entity"), ["gate"]);
     home.run(&["fact", "forget", "shed", "colour"]);
     assert_eq!(home.json(&["fact", "list"])["count"], 0);
     assert!(!["magnetised-note", "vermilion", "ultramarine"].iter().any(|text| home.holds(text)));

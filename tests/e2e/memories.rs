@@ -120,3 +120,36 @@ fn a_text_past_the_limit_is_refused() {
     assert_eq!(node.try_call("POST", "/writeback", &nested).unwrap().0, 422);
     assert_eq!(node.count("memories"), 0);
 }
+
+#[test]
+fn saying_a_thing_again_makes_it_fresh_and_newest() {
+    let mut node = Node::new();
+    let always = node.save("Always deploy billing on Fridays");
+    node.save("Never deploy billing on Fridays");
+    assert_eq!(node.save("Always deploy billing on Fridays"), always);
+    node.save_with(
+        json!({"summary": "Redis host is cache-1", "category": "topology", "timestamp": "2020-01-01"}),
+    );
+    node.save("Redis host is cache-1");
+    node.restart();
+    assert_eq!(node.recall("deploy on Fridays")[0], "Always deploy billing on Fridays");
+    let chunk = &node.post("/context", json!({"prompt": "redis", "exclude_stale": true}))["chunks"][0];
+    assert_eq!((&chunk["age_days"], &chunk["stale_warning"]), (&json!(0.0), &Value::Null));
+}
+
+#[test]
+fn one_text_can_belong_to_a_second_project() {
+    let node = Node::new();
+    let of = |project| json!({"summary": "Test with nextest", "projects_referenced": [project]});
+    let ids = ["a", "b", "a"].map(|project| node.save_with(of(project)));
+    node.import(["b", "c", "d"].map(of));
+    assert!(ids[0] == ids[2] && node.count("memories") == 4);
+}
+
+#[test]
+fn an_old_client_with_an_odd_timestamp_loses_no_save() {
+    let node = Node::new();
+    let saved = node.post("/writeback", json!({"summary": "kept", "timestamp": "2027-01-04_113309"}));
+    assert!(saved["message"].as_str().unwrap().contains("dated now") && node.recall("kept") == ["kept"]);
+    node.home.refuses(&["save", "x", "--timestamp", "soon"], "not a time");
+}

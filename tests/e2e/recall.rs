@@ -23,6 +23,7 @@ fn words_are_found_in_any_script_and_form() {
     let cases = [
         ("部署前必须检查数据库迁移", "数据库"),
         ("重启api-gw后恢复", "api-gw"),
+        ("Fixed in 3f2a9c1d8e7b4a6f", "3f2a9c1"),
         ("Café Zürich", "cafe zurich"),
         ("The runners were deploying nightly", "deploy runner"),
         ("parseHttpHeader drops the last field", "http header"),

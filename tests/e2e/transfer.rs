@@ -29,6 +29,7 @@ fn an_export_imports_whole_and_only_once() {
 
     assert_eq!(to.json(&["import", &to.path("all.jsonl")])["imported"], 4);
     assert_eq!(to.json(&["import", &to.path("all.jsonl")])["already_held"], 4);
+    assert_eq!(to.run(&["export", "--agent", "nobody"]).lines().count(), 1);
     assert_eq!(sorted_export(&to), sorted_export(&from.home));
     assert_eq!(to.json(&["fact", "get", "db", "port"]), from.get("/facts/db/port"));
 }

@@ -6,65 +6,76 @@ use std::time::Duration;
 
 use mnemo_crypto::NodeId;
 use parking_lot::Mutex;
-use quinn::{Connection, ConnectionError, RecvStream, SendStream, TransportErrorCode};
+use quinn::{Connection, ConnectionError, RecvStream, SendStream, TransportErrorCode, VarInt};
 use tokio::io::AsyncReadExt;
 use tokio::sync::Notify;
 
-use super::{Shared, tls};
+use super::peers::Line;
+use super::{Reason, Shared, blocking, text, tls};
 use crate::protocol::wire;
 use crate::{Frame, Link};
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
+/// The codes with which a connection is closed: for the reason given, or because the caller is not known.
+pub(super) const ENDED: VarInt = VarInt::from_u32(0);
+pub(super) const STRANGER: VarInt = VarInt::from_u32(1);
 
-/// Why a connection ended, in words for the owner.
-pub(super) type Reason = String;
-
-/// Talks to `peer` until the connection ends.
-pub(super) async fn run(shared: &Shared, connection: Connection, peer: NodeId) -> Reason {
-    let Err(reason) = converse(shared, &connection, peer).await;
+/// Talks to `peer`, which is a member, until the connection ends.
+pub(super) async fn run(shared: &Arc<Shared>, connection: &Connection, peer: NodeId) {
+    connection.set_receive_window(tls::MEMBER_WINDOW.into());
+    let Err(reason) = converse(shared, connection, peer).await;
     let reason = connection.close_reason().map_or(reason, |error| explain(&error));
-    connection.close(0u8.into(), reason.as_bytes());
-    shared.disconnected(peer, &connection, &reason).await;
-    reason
+    connection.close(ENDED, reason.as_bytes());
+    shared.disconnected(peer, connection, reason).await;
+}
+
+pub(super) fn was_not_known(connection: &Connection) -> bool {
+    matches!(connection.close_reason(), Some(ConnectionError::ApplicationClosed(it)) if it.error_code == STRANGER)
 }
 
 pub(super) fn explain(error: &ConnectionError) -> Reason {
-    let denied = TransportErrorCode::crypto(tls::ACCESS_DENIED);
     match error {
-        ConnectionError::ConnectionClosed(close) if close.error_code == denied => {
+        ConnectionError::ApplicationClosed(close) if close.error_code == STRANGER => {
             "it does not have this node on its roster; there, run `mnemo peer add` with this node's card"
                 .into()
+        }
+        ConnectionError::ApplicationClosed(close) => {
+            format!("it closed the connection: {}", printable(&String::from_utf8_lossy(&close.reason)))
         }
         ConnectionError::ConnectionClosed(close)
             if close.error_code == TransportErrorCode::CONNECTION_REFUSED =>
         {
             "it is stopping, or too busy to answer".into()
         }
-        ConnectionError::TransportError(error) if error.code == denied => {
+        ConnectionError::TransportError(error)
+            if error.code == TransportErrorCode::crypto(tls::ACCESS_DENIED) =>
+        {
             "a different node answers at its address".into()
         }
-        ConnectionError::ApplicationClosed(close) => {
-            let said: String =
-                String::from_utf8_lossy(&close.reason).chars().filter(|c| !c.is_control()).collect();
-            format!("it closed the connection: {said}")
-        }
         ConnectionError::TimedOut => "it stopped answering".into(),
-        other => other.to_string(),
+        other => printable(&other.to_string()),
     }
 }
 
-async fn converse(shared: &Shared, connection: &Connection, peer: NodeId) -> Result<Infallible, Reason> {
+/// What a peer said, fit for a log.
+pub(super) fn printable(said: &str) -> String {
+    said.chars().filter(|c| !c.is_control()).take(300).collect()
+}
+
+async fn converse(shared: &Arc<Shared>, connection: &Connection, peer: NodeId) -> Result<Infallible, Reason> {
     // A client whose key was refused still sees its handshake succeed, so only a reply counts as connected.
     let greeted = tokio::time::timeout(GREETING_TIMEOUT, greet(shared, connection)).await;
     let (send, receive, instance) = greeted.map_err(|_| "it sent no greeting")??;
-    shared.connected(peer, connection, instance).await?;
+    let link = Arc::new(Mutex::new(Link::new(shared.id(), peer)));
+    let line = Line { peer, connection: connection.clone(), instance, link };
+    shared.connected(&line).await?;
 
-    let link = Arc::new(Mutex::new(Link::new(shared.id, peer)));
     let handled = Notify::new();
     // Reading never waits for writing, or two nodes with much to say would block each other.
     tokio::select! {
-        ended = read_frames(receive, &link, &handled) => ended,
-        ended = write_frames(send, &link, &handled, shared) => ended,
+        ended = read_frames(receive, &line, &handled, shared) => ended,
+        ended = write_frames(send, &line, &handled, shared) => ended,
+        never = shared.watch_for_twin(&line) => match never {},
     }
 }
 
@@ -80,8 +91,9 @@ async fn greet(shared: &Shared, connection: &Connection) -> Result<(SendStream, 
 
 async fn read_frames(
     mut stream: RecvStream,
-    link: &Arc<Mutex<Link>>,
+    line: &Line,
     handled: &Notify,
+    shared: &Shared,
 ) -> Result<Infallible, Reason> {
     loop {
         let mut header = [0; 4];
@@ -90,52 +102,61 @@ async fn read_frames(
         // The buffer grows with what arrives, not with what the header claims.
         let mut bytes = Vec::new();
         (&mut stream).take(length as u64).read_to_end(&mut bytes).await.map_err(text)?;
-        let link = link.clone();
-        blocking(move || {
+        let link = line.link.clone();
+        let outlook = blocking(move || {
             let frame = Frame::decode(&bytes).map_err(text)?;
             link.lock().handle(frame).map_err(text)
-        })
-        .await?;
+        });
+        if let Some(outlook) = outlook.await? {
+            shared.heard(line.peer, outlook);
+        }
         handled.notify_one();
     }
 }
 
 async fn write_frames(
     mut stream: SendStream,
-    link: &Arc<Mutex<Link>>,
+    line: &Line,
     handled: &Notify,
     shared: &Shared,
 ) -> Result<Infallible, Reason> {
-    let (mut commits, mut rosters) = (shared.commits.subscribe(), shared.rosters.subscribe());
-    let mut to_share = Some(shared.replicas());
+    let [mut commits, mut rosters, mut links] =
+        [&shared.commits, &shared.rosters, &shared.links].map(|it| it.subscribe());
+    let mut has_news = true;
     loop {
         commits.mark_unchanged();
-        let (link, replicas) = (link.clone(), to_share.take().unwrap_or_default());
+        let news = std::mem::take(&mut has_news).then(|| (shared.replicas(), shared.outlook_for(line)));
+        let link = line.link.clone();
         let bytes = blocking(move || {
-            let frame = {
-                let mut link = link.lock();
-                link.share(&replicas).and_then(|()| link.poll()).map_err(text)?
-            };
+            let mut link = link.lock();
+            if let Some((replicas, outlook)) = news {
+                link.share(&replicas).map_err(text)?;
+                link.tell(&outlook);
+            }
+            let frame = link.poll().map_err(text)?;
+            drop(link);
             Ok(frame.map(|frame| frame.encode()))
-        })
-        .await?;
-        match bytes {
-            Some(bytes) => stream.write_chunk(bytes.into()).await.map_err(text)?,
+        });
+        match bytes.await? {
+            Some(bytes) => {
+                // A removed node is cut off even if it has stopped reading.
+                let removed = async {
+                    while shared.is_member(line.peer) {
+                        _ = rosters.changed().await;
+                        has_news = true;
+                    }
+                };
+                tokio::select! {
+                    written = stream.write_chunk(bytes.into()) => written.map_err(text)?,
+                    () = removed => return Err(text(crate::LinkError::Removed)),
+                }
+            }
             None => tokio::select! {
                 () = handled.notified() => {}
                 _ = commits.changed() => {}
-                _ = rosters.changed() => to_share = Some(shared.replicas()),
+                _ = rosters.changed() => has_news = true,
+                _ = links.changed() => has_news = true,
             },
         }
     }
-}
-
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Reason> + Send + 'static,
-) -> Result<T, Reason> {
-    tokio::task::spawn_blocking(work).await.map_err(text)?
-}
-
-fn text(error: impl std::fmt::Display) -> Reason {
-    error.to_string()
 }

@@ -10,8 +10,8 @@ use quinn::{Connection, Endpoint};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Shared;
-use super::connection::{self, Reason};
+use super::tls::Purpose;
+use super::{Address, Reason, Shared, connection, knock};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
@@ -19,62 +19,112 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// A connection that lasted this long was sound, so the back-off starts again.
 const SOUND_AFTER: Duration = Duration::from_secs(10);
 
+/// Everywhere that a peer may be.
+#[derive(Default, PartialEq)]
+pub(super) struct Whereabouts {
+    pub given: Option<Address>,
+    pub seen: BTreeSet<SocketAddr>,
+}
+
 /// Runs until `peer` is on no roster.
 pub(super) async fn keep_connected(shared: Arc<Shared>, endpoint: Endpoint, peer: NodeId) {
-    let (mut news, mut addresses) = (shared.links_ended.subscribe(), shared.addresses_changed.subscribe());
-    let mut pause = FIRST_PAUSE;
+    let (mut links, mut pause) = (shared.links.subscribe(), FIRST_PAUSE);
     while shared.is_member(peer) {
-        let began = Instant::now();
-        news.mark_unchanged();
+        let (began, whereabouts) = (Instant::now(), shared.whereabouts(peer));
         if !shared.is_connected(peer) {
-            match connect(&shared, &endpoint, peer).await {
-                Ok(connection) => drop(connection::run(&shared, connection, peer).await),
+            let attempt = tokio::select! {
+                attempt = connect(&shared, &endpoint, peer, &whereabouts, Purpose::Sync) => attempt,
+                () = new_address(&shared, peer, &whereabouts) => continue,
+            };
+            match attempt {
+                Ok(connection) => {
+                    connection::run(&shared, &connection, peer).await;
+                    if connection::was_not_known(&connection)
+                        && knock::vouch(&shared, &endpoint, peer, connection.remote_address()).await
+                    {
+                        pause = Duration::ZERO;
+                    }
+                }
                 Err(reason) => shared.note_trouble(peer, reason),
             }
         }
         while shared.is_connected(peer) {
-            _ = news.changed().await;
+            _ = links.changed().await;
         }
-        pause = if began.elapsed() > SOUND_AFTER { FIRST_PAUSE } else { (pause * 2).min(LONGEST_PAUSE) };
+        pause = if began.elapsed() > SOUND_AFTER {
+            FIRST_PAUSE
+        } else {
+            (pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE)
+        };
         tokio::select! {
             () = sleep(pause.mul_f64(rand::random_range(0.5..1.0))) => {}
-            _ = addresses.changed() => pause = FIRST_PAUSE,
+            () = new_address(&shared, peer, &whereabouts) => pause = FIRST_PAUSE,
         }
     }
 }
 
-/// Tries all of the peer's addresses at once, and keeps the first that answers with its key.
-async fn connect(shared: &Shared, endpoint: &Endpoint, peer: NodeId) -> Result<Connection, Reason> {
-    let contact = shared.book.contact(peer);
-    let mut reason = "no address is known; give one with `mnemo peer add CARD --addr HOST:PORT`".to_owned();
-    let mut candidates: BTreeSet<SocketAddr> = contact.last_address.into_iter().collect();
-    if let Some(address) = &contact.address {
-        match tokio::net::lookup_host(address).await {
-            Ok(found) => candidates.extend(found),
-            Err(error) => reason = format!("cannot look up {address}: {error}"),
+async fn new_address(shared: &Shared, peer: NodeId, tried: &Whereabouts) {
+    let mut addresses = shared.addresses.subscribe();
+    loop {
+        let now = shared.whereabouts(peer);
+        if now.given != tried.given || !now.seen.is_subset(&tried.seen) {
+            return;
         }
+        _ = addresses.changed().await;
     }
+}
 
-    let mut attempts = JoinSet::new();
-    for address in candidates {
-        match endpoint.connect_with(shared.tls.client(peer), address, "mnemo") {
-            Ok(connecting) => {
-                drop(attempts.spawn(async move { (address, timeout(CONNECT_TIMEOUT, connecting).await) }))
-            }
-            Err(error) => reason = format!("cannot dial {address}: {error}"),
+/// Tries all of the peer's addresses at once, and keeps the first that answers with its key.
+pub(super) async fn connect(
+    shared: &Shared,
+    endpoint: &Endpoint,
+    peer: NodeId,
+    whereabouts: &Whereabouts,
+    purpose: Purpose,
+) -> Result<Connection, Reason> {
+    let attempt = |address: SocketAddr| {
+        let connecting = endpoint.connect_with(shared.tls.client(peer, purpose), address, "mnemo");
+        async move {
+            let connecting = connecting.map_err(|error| (0, format!("cannot dial {address}: {error}")))?;
+            let silence =
+                format!("no answer at UDP {address}; check that it runs, is paired, and is not firewalled");
+            let answer = timeout(CONNECT_TIMEOUT, connecting).await.map_err(|_| (1, silence))?;
+            answer.map_err(|error| {
+                (if address.ip().is_loopback() { 1 } else { 3 }, connection::explain(&error))
+            })
+        }
+    };
+    // The most telling failure is reported.
+    let nowhere =
+        "it has not been found on this network; give its address with `mnemo peer add CARD --addr HOST`";
+    let mut failure = (-1, nowhere.to_owned());
+    let mut attempts = JoinSet::from_iter(whereabouts.seen.iter().copied().map(attempt));
+    // A name can take long to look up, which must not hold up the other addresses.
+    let mut lookup =
+        JoinSet::from_iter(whereabouts.given.clone().map(|given| async move { given.resolve().await }));
+    loop {
+        tokio::select! {
+            Some(Ok(found)) = lookup.join_next() => match found {
+                Ok(found) => {
+                    let untried = found.into_iter().filter(|address| !whereabouts.seen.contains(address));
+                    untried.for_each(|address| drop(attempts.spawn(attempt(address))));
+                }
+                Err(reason) => failure = failure.max((2, reason)),
+            },
+            Some(Ok(answer)) = attempts.join_next() => match answer {
+                Ok(connection) => return Ok(connection),
+                Err(another) => failure = failure.max(another),
+            },
+            else => return Err(failure.1),
         }
     }
-    let mut refusal = None;
-    while let Some(Ok((address, attempt))) = attempts.join_next().await {
-        match attempt {
-            Ok(Ok(connection)) => return Ok(connection),
-            Ok(Err(error)) => refusal = Some(connection::explain(&error)),
-            Err(_) => {
-                reason = format!(
-                    "no answer at UDP {address}; check that it runs, has this node as a peer, and is not firewalled"
-                );
-            }
-        }
+}
+
+impl Shared {
+    fn whereabouts(&self, peer: NodeId) -> Whereabouts {
+        let contact = self.contact(peer);
+        let mut seen = self.sightings.lock().of(peer);
+        seen.extend(contact.last_address.into_iter().chain(self.hearsay(peer)));
+        Whereabouts { given: contact.address, seen }
     }
-    Err(refusal.unwrap_or(reason))
 }

@@ -1,65 +1,91 @@
-//! Sync over QUIC: listens while this node has a peer, and keeps one connection to each.
+//! Sync over QUIC. This file is what the rest of the program may ask of the network.
 
 mod addresses;
 mod connection;
 mod dial;
+mod discovery;
+mod knock;
+mod listen;
 mod peers;
+#[cfg(test)]
+mod tests;
+mod ticket;
 mod tls;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::Instant;
 
-use mnemo_crypto::{NodeId, NodeKey};
+use mnemo_crypto::{Card, NodeId, NodeKey};
 use parking_lot::{Mutex, RwLock};
 use quinn::Endpoint;
 use tokio::sync::watch;
-use tokio::task::{AbortHandle, JoinSet};
 
-pub use self::addresses::{AddressBook, AddressError, Contact};
-pub use self::peers::PeerState;
-use crate::{Event, Replica, StoreError, roster};
+pub use self::addresses::{Address, AddressError, Contact, DEFAULT_PORT};
+pub use self::peers::{Lag, PeerState};
+pub use self::ticket::{Ticket, TicketError};
+use crate::{Event, FileError, Replica, StateFile, StoreError, TenantName, roster};
 
-const REBIND_PAUSE: Duration = Duration::from_secs(1);
-const FAREWELL: Duration = Duration::from_millis(300);
+/// Why a connection failed or ended, in words for the owner.
+type Reason = String;
 
 /// This node's connections to the members of its tenants.
 #[derive(Clone)]
 pub struct Network(Arc<Shared>);
 
+/// Where and how a [`Network`] runs.
+#[derive(Clone, Copy)]
+pub struct Listen {
+    /// The UDP address.
+    pub address: SocketAddr,
+    /// Whether to announce it, and look for peers, by mDNS. A loopback address is never announced.
+    pub discovery: bool,
+}
+
 struct Shared {
-    id: NodeId,
+    key: Arc<NodeKey>,
+    card: Card,
     /// Tells this run of the node from any other.
     instance: u64,
     tls: tls::Tls,
-    book: Arc<AddressBook>,
+    contacts: StateFile<BTreeMap<NodeId, Contact>>,
+    invitations: StateFile<Vec<ticket::Invitation>>,
     replicas: RwLock<Vec<Arc<Replica>>>,
     peers: Mutex<BTreeMap<NodeId, peers::Peer>>,
-    /// The socket, or why it could not be opened. There is none while the node has no peer.
+    sightings: Mutex<discovery::Sightings>,
+    /// When another holder of this node's key last answered.
+    twin_met: Mutex<Option<Instant>>,
+    /// The socket, or why it could not be opened. There is none without a peer or an invitation.
     socket: Mutex<Option<Result<Endpoint, String>>>,
     commits: watch::Sender<()>,
+    /// Rosters, tenants or invitations.
     rosters: watch::Sender<()>,
-    links_ended: watch::Sender<()>,
-    addresses_changed: watch::Sender<()>,
+    links: watch::Sender<()>,
+    addresses: watch::Sender<()>,
 }
 
 impl Network {
-    /// A network that does nothing until it is [`run`](Self::run).
-    pub fn new(key: &NodeKey, book: AddressBook) -> Self {
-        Self(Arc::new(Shared {
-            id: key.id(),
+    /// A network that keeps its notes in `dir`, and does nothing until it is [`run`](Self::run).
+    pub fn new(key: Arc<NodeKey>, card: Card, dir: &Path) -> Result<Self, FileError> {
+        Ok(Self(Arc::new(Shared {
+            tls: tls::Tls::new(&key),
+            key,
+            card,
             instance: rand::random(),
-            tls: tls::Tls::new(key),
-            book: Arc::new(book),
+            contacts: StateFile::open(dir.join("peers.json"))?,
+            invitations: StateFile::open(dir.join("invitations.json"))?,
             replicas: RwLock::default(),
             peers: Mutex::default(),
+            sightings: Mutex::default(),
+            twin_met: Mutex::default(),
             socket: Mutex::default(),
             commits: watch::Sender::default(),
             rosters: watch::Sender::default(),
-            links_ended: watch::Sender::default(),
-            addresses_changed: watch::Sender::default(),
-        }))
+            links: watch::Sender::default(),
+            addresses: watch::Sender::default(),
+        })))
     }
 
     /// Syncs `replica` with the nodes on its roster, whoever they come to be.
@@ -76,116 +102,98 @@ impl Network {
         Ok(())
     }
 
-    /// Records where `peer` can be dialled, and tries it at once. `address` is from [`AddressBook::parse`].
-    pub fn set_address(&self, peer: NodeId, address: String) -> Result<(), AddressError> {
-        self.0.book.update(peer, |contact| contact.address = Some(address))?;
-        self.0.addresses_changed.send_replace(());
+    /// Stops syncing `tenant`, and forgets what was noted of it. Connections let go of its replica shortly.
+    pub fn remove(&self, tenant: &TenantName) -> Result<(), FileError> {
+        self.0.invitations.update(|open| {
+            open.retain(|invitation| invitation.tenant != *tenant);
+            Ok(())
+        })?;
+        self.0.replicas.write().retain(|replica| replica.tenant() != tenant);
+        self.0.rosters.send_replace(());
+        self.0.contacts.update(|contacts| {
+            contacts.values_mut().for_each(|contact| _ = contact.confirmed.remove(tenant));
+            Ok(())
+        })
+    }
+
+    /// Records where `peer` can be dialled, and tries it at once.
+    pub fn set_address(&self, peer: NodeId, address: Address) -> Result<(), FileError> {
+        self.0.note(peer, |contact| contact.address = Some(address))?;
+        self.0.addresses.send_replace(());
         Ok(())
     }
 
-    /// How things stand with `peer`.
+    /// How things stand with `peer`. It may wait for a delta to be applied.
     pub fn peer(&self, peer: NodeId) -> PeerState {
         self.0.state_of(peer)
     }
 
-    /// The address on which this node listens, or why it cannot. Nothing while it has no peer.
+    /// Whether another running node has this node's key.
+    pub fn has_twin(&self) -> bool {
+        self.0.has_twin()
+    }
+
+    /// The address on which this node listens, or why it cannot. Nothing while it has no need to.
     pub fn listening(&self) -> Option<Result<SocketAddr, String>> {
         let socket = self.0.socket.lock().clone()?;
         Some(socket.and_then(|endpoint| endpoint.local_addr().map_err(|error| error.to_string())))
     }
 
-    /// Listens on `address` and syncs until `stop` completes, then tells the peers that it is leaving.
-    pub async fn run(&self, address: SocketAddr, stop: impl Future<Output = ()>) {
-        let mut tasks = JoinSet::new();
+    /// Listens and syncs until `stop` completes, then tells the peers that it is leaving.
+    pub async fn run(&self, listen: Listen, stop: impl Future<Output = ()>) {
         tokio::select! {
             () = stop => {}
-            () = supervise(&self.0, address, &mut tasks) => {}
+            () = listen::while_needed(&self.0, listen) => {}
         }
-        tasks.abort_all();
+        self.0.note_all_seen(true).await;
         self.0.close_socket("the node is stopping").await;
     }
 }
 
 impl Shared {
+    fn id(&self) -> NodeId {
+        self.card.node()
+    }
+
     fn replicas(&self) -> Vec<Arc<Replica>> {
         self.replicas.read().clone()
     }
 
+    fn replica(&self, tenant: &TenantName) -> Option<Arc<Replica>> {
+        self.replicas.read().iter().find(|replica| replica.tenant() == tenant).cloned()
+    }
+
     fn is_member(&self, node: NodeId) -> bool {
-        node != self.id && self.replicas.read().iter().any(|replica| replica.roster().contains(node))
+        node != self.id() && self.replicas.read().iter().any(|replica| replica.roster().contains(node))
     }
 
     fn members(&self) -> BTreeSet<NodeId> {
-        let mut members = BTreeSet::new();
-        for replica in self.replicas.read().iter() {
-            members
-                .extend(replica.roster().members().map(|card| card.node()).filter(|&node| node != self.id));
-        }
-        members
+        let of = |replica: &Arc<Replica>| Vec::from_iter(replica.roster().peers().map(Card::node));
+        self.replicas.read().iter().flat_map(of).collect()
     }
 
-    async fn close_socket(&self, reason: &str) {
-        let socket = self.socket.lock().take();
-        if let Some(Ok(endpoint)) = socket {
-            endpoint.close(0u8.into(), reason.as_bytes());
-            _ = tokio::time::timeout(FAREWELL, endpoint.wait_idle()).await;
-        }
+    fn contact(&self, peer: NodeId) -> Contact {
+        self.contacts.read().get(&peer).cloned().unwrap_or_default()
+    }
+
+    fn note(&self, peer: NodeId, change: impl FnOnce(&mut Contact)) -> Result<(), FileError> {
+        self.contacts.update(|contacts| {
+            change(contacts.entry(peer).or_default());
+            Ok(())
+        })
     }
 }
 
-/// Follows the rosters: opens the socket for the first peer, dials each, and closes it after the last.
-async fn supervise(shared: &Arc<Shared>, address: SocketAddr, tasks: &mut JoinSet<()>) {
-    let mut rosters = shared.rosters.subscribe();
-    loop {
-        while shared.members().is_empty() {
-            _ = rosters.changed().await;
-        }
-        let Some(endpoint) = listen(shared, address) else {
-            tokio::time::sleep(REBIND_PAUSE).await;
-            continue;
-        };
-        let mut dialers = BTreeMap::<NodeId, AbortHandle>::new();
-        rosters.mark_changed();
-        loop {
-            tokio::select! {
-                Some(incoming) = endpoint.accept() => drop(tasks.spawn(answer(shared.clone(), incoming))),
-                Some(_) = tasks.join_next() => {}
-                _ = rosters.changed() => {
-                    let members = shared.members();
-                    if members.is_empty() {
-                        break;
-                    }
-                    dialers.retain(|_, dialer| !dialer.is_finished());
-                    for peer in members {
-                        let dial = || tasks.spawn(dial::keep_connected(shared.clone(), endpoint.clone(), peer));
-                        dialers.entry(peer).or_insert_with(dial);
-                    }
-                }
-            }
-        }
-        shared.close_socket(&crate::LinkError::Removed.to_string()).await;
-    }
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Reason> + Send + 'static,
+) -> Result<T, Reason> {
+    tokio::task::spawn_blocking(work).await.map_err(text)?
 }
 
-fn listen(shared: &Arc<Shared>, address: SocketAddr) -> Option<Endpoint> {
-    let gate = Arc::downgrade(shared);
-    let config = shared.tls.server(move |node| gate.upgrade().is_some_and(|shared| shared.is_member(node)));
-    let opened = Endpoint::server(config, address).map_err(|error| {
-        format!("cannot listen on UDP {address}: {error}; choose another address with --sync")
-    });
-    let failed_before = matches!(shared.socket.lock().replace(opened.clone()), Some(Err(_)));
-    match &opened {
-        Ok(endpoint) => tracing::info!("syncing on UDP {}", endpoint.local_addr().unwrap_or(address)),
-        Err(error) if !failed_before => tracing::warn!("{error}"),
-        Err(_) => {}
-    }
-    opened.ok()
+fn text(error: impl std::fmt::Display) -> Reason {
+    error.to_string()
 }
 
-async fn answer(shared: Arc<Shared>, incoming: quinn::Incoming) {
-    if let Ok(connection) = incoming.await
-        && let Some(peer) = tls::peer_of(&connection)
-    {
-        connection::run(&shared, connection, peer).await;
-    }
+fn now_ms() -> i64 {
+    crate::replica::system_micros() / 1000
 }

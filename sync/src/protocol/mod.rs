@@ -6,4 +6,5 @@ mod session;
 pub(crate) mod wire;
 
 pub use link::{Link, LinkError};
-pub use wire::{Frame, WireError};
+pub use session::Progress;
+pub use wire::{Frame, Outlook, WireError};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use mnemo_crypto::NodeId;
 
 use super::LinkError;
-use super::wire::Message;
+use super::wire::{Message, Outlook};
 use crate::delta::{BodyRef, DeltaBuilder};
 use crate::replica::Offer;
 use crate::{Cursor, Delta, Digest, Replica, SegmentId, SegmentState};
@@ -25,6 +25,15 @@ enum Stage {
     Live,
 }
 
+/// How far a peer has got with one tenant, in items.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Progress {
+    /// Those of this replica's that the peer is known to have stored.
+    pub confirmed: u64,
+    /// Those of the peer's that have yet to arrive.
+    pub to_come: u64,
+}
+
 pub(super) struct Session {
     replica: Arc<Replica>,
     peer: NodeId,
@@ -32,6 +41,12 @@ pub(super) struct Session {
     outbox: VecDeque<Message>,
     /// What the peer holds, or will once it has read what was sent.
     theirs: States,
+    /// How many items of each segment the peer has said that it holds.
+    confirmed: BTreeMap<SegmentId, u64>,
+    /// Segments of the peer's deltas for which it has had no receipt.
+    received: BTreeSet<SegmentId>,
+    /// What to say of the network, and whether that has been said.
+    outlook: (Outlook, bool),
     /// Segments in which the peer may lack something.
     unsettled: BTreeSet<SegmentId>,
     seen_generation: u64,
@@ -58,6 +73,9 @@ impl Session {
             stage: Stage::Opened(digest, states),
             outbox: VecDeque::from([Message::Open(digest)]),
             theirs: States::new(),
+            confirmed: BTreeMap::new(),
+            received: BTreeSet::new(),
+            outlook: (Outlook::default(), true),
             unsettled: BTreeSet::new(),
             seen_generation: 0,
             retried: BTreeSet::new(),
@@ -73,6 +91,24 @@ impl Session {
         &self.replica
     }
 
+    pub fn tell(&mut self, outlook: &Outlook) {
+        let (mut outlook, roster) = (outlook.clone(), self.replica.roster());
+        outlook.addresses.retain(|&node, _| node != self.peer && roster.contains(node));
+        if outlook != self.outlook.0 {
+            self.outlook = (outlook, false);
+        }
+    }
+
+    pub fn progress(&self) -> Option<Progress> {
+        let (catalog, mut progress) = (self.replica.catalog(), Progress { confirmed: 0, to_come: 0 });
+        for (&id, &theirs) in &self.confirmed {
+            let ours = catalog.state(id).map_or(0, |state| state.items);
+            progress.confirmed += theirs.min(ours);
+            progress.to_come = progress.to_come.saturating_add(theirs.saturating_sub(ours));
+        }
+        matches!(self.stage, Stage::Live).then_some(progress)
+    }
+
     fn check_roster(&self) -> Result<(), LinkError> {
         if self.replica.roster().contains(self.peer) { Ok(()) } else { Err(LinkError::Removed) }
     }
@@ -82,6 +118,7 @@ impl Session {
         match (&mut self.stage, message) {
             (Stage::Opened(ours, states), Message::Open(digest)) if *ours == digest => {
                 self.theirs = std::mem::take(states);
+                self.confirmed.extend(self.theirs.iter().map(|(id, state)| (*id, state.items)));
                 self.stage = Stage::Live;
             }
             (Stage::Opened(..), Message::Open(_)) => {
@@ -91,14 +128,16 @@ impl Session {
             }
             (Stage::Comparing | Stage::Live, Message::Heads(heads)) => {
                 self.unsettled.extend(heads.iter().map(|(id, _)| id));
+                self.confirmed.extend(heads.iter().map(|(id, state)| (*id, state.items)));
                 self.theirs.extend(heads);
                 self.stage = Stage::Live;
             }
             (Stage::Live, Message::Delta(delta)) => self.receive(&delta)?,
             (Stage::Live, Message::Want(bodies)) => self.wanted.extend(bodies),
+            (Stage::Live, Message::Holds(counts)) => self.confirmed.extend(counts),
             _ => return Err(LinkError::Protocol("a message out of turn")),
         }
-        if self.theirs.len() > MAX_SEGMENTS || self.wanted.len() + self.owed.len() > MAX_WANTED {
+        if self.confirmed.len() > MAX_SEGMENTS || self.wanted.len() + self.owed.len() > MAX_WANTED {
             return Err(LinkError::Protocol("too many segments or requests"));
         }
         Ok(())
@@ -108,6 +147,8 @@ impl Session {
         let applied = self.replica.apply(delta)?;
         self.may_be_missing = true;
         for changes in &delta.segments {
+            self.confirmed.insert(changes.id, changes.state.items);
+            self.received.insert(changes.id);
             // They said this of themselves, but may since have read what this side sent.
             let theirs = self.theirs.entry(changes.id).or_default();
             let ours = self.replica.catalog().state(changes.id).cloned().unwrap_or_default();
@@ -146,6 +187,16 @@ impl Session {
     fn next_message(&mut self) -> Result<Option<Message>, LinkError> {
         if !self.outbox.is_empty() || !matches!(self.stage, Stage::Live) {
             return Ok(self.outbox.pop_front());
+        }
+        if !std::mem::replace(&mut self.outlook.1, true) {
+            return Ok(Some(Message::Outlook(self.outlook.0.clone())));
+        }
+        if !self.received.is_empty() {
+            let catalog = self.replica.catalog();
+            let count = |id| (id, catalog.state(id).map_or(0, |state| state.items));
+            return Ok(Some(Message::Holds(
+                std::mem::take(&mut self.received).into_iter().map(count).collect(),
+            )));
         }
         if self.may_be_missing {
             let missing = self.replica.missing(&mut self.asked)?;

@@ -2,6 +2,10 @@
 //!
 //! A frame is a big-endian `u32` length, then that many bytes: a flag (1 if zstd follows), then postcard.
 
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+
+use mnemo_crypto::NodeId;
 use serde::{Deserialize, Serialize};
 
 use crate::delta::BodyRef;
@@ -48,6 +52,18 @@ pub(crate) enum Message {
     Delta(Delta),
     /// "Send me these bodies, now or when you get them."
     Want(Vec<BodyRef>),
+    /// "I have stored your delta, and now hold this many items of its segments."
+    Holds(Vec<(SegmentId, u64)>),
+    Outlook(Outlook),
+}
+
+/// What one node sees of the network. It grants nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outlook {
+    /// Where it last reached other members.
+    pub addresses: BTreeMap<NodeId, SocketAddr>,
+    /// Whether two running nodes have the key of the one that is told this.
+    pub sees_twin: bool,
 }
 
 /// The first bytes that each side sends. `instance` tells apart two runs of one node.
@@ -66,9 +82,14 @@ pub(crate) fn read_greeting(bytes: &[u8; GREETING_BYTES]) -> Result<u64, WireErr
 }
 
 impl Frame {
+    /// The frame's content before it is compressed.
+    pub fn to_plain(&self) -> Vec<u8> {
+        postcard::to_stdvec(self).expect("plain data serialises")
+    }
+
     /// The frame as it is sent, length first.
     pub fn encode(&self) -> Vec<u8> {
-        let plain = postcard::to_stdvec(self).expect("plain data serialises");
+        let plain = self.to_plain();
         let packed =
             (plain.len() >= COMPRESS_FROM_BYTES).then(|| zstd::bulk::compress(&plain, 1).ok()).flatten();
         let content = packed.as_ref().unwrap_or(&plain);

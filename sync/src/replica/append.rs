@@ -72,7 +72,11 @@ impl Replica {
             Write::Edit { id, name, value } => {
                 let seen =
                     read::fields(ledger.db, *id)?.get(name).map_or(0, |held| held.at.saturating_add(1));
-                Item::Field(*id, name.clone(), Field { at: self.now_ms().max(seen), value: value.clone() })
+                Item::Field(
+                    *id,
+                    name.clone(),
+                    Field { at: self.world.now_ms().max(seen), value: value.clone() },
+                )
             }
             Write::Replay { id, name, field } => Item::Field(*id, name.clone(), field.clone()),
             Write::Forget(id) => Item::Tombstone(*id),

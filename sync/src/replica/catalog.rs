@@ -29,6 +29,10 @@ impl Catalog {
         self.segments.iter().map(|(id, (state, _))| (*id, state))
     }
 
+    pub fn items(&self) -> u64 {
+        self.states().map(|(_, state)| state.items).sum()
+    }
+
     /// The segments changed since generation `seen`, which is then brought up to date.
     pub fn changed_since(&self, seen: &mut u64) -> Vec<SegmentId> {
         let since = std::mem::replace(seen, self.generation);

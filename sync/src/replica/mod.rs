@@ -18,6 +18,7 @@ mod surroundings;
 use std::path::Path;
 use std::sync::Arc;
 
+use mnemo_crypto::NodeId;
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use rusqlite::{Connection, TransactionBehavior};
 
@@ -31,6 +32,7 @@ pub use self::read::Cursor;
 use self::read::Readers;
 use self::shelf::Shelf;
 pub use self::surroundings::Surroundings;
+pub(crate) use self::surroundings::system_micros;
 use crate::{Digest, Event, Record, RecordId, Roster, TenantName, roster};
 
 type Subscriber = Box<dyn FnMut(&[&Event]) + Send>;
@@ -67,8 +69,8 @@ enum Durability {
 }
 
 impl Replica {
-    /// Opens the replica of `tenant` in the file at `path`, creating it if need be.
-    pub fn open(path: &Path, tenant: TenantName, world: Surroundings) -> Result<Self> {
+    /// Opens the replica that `node` keeps of `tenant` in the file at `path`, creating it if need be.
+    pub fn open(path: &Path, tenant: TenantName, node: NodeId, world: Surroundings) -> Result<Self> {
         let db = schema::open_writer(path)?;
         let mut catalog = Catalog::default();
         catalog.update(shelf::states(&db)?);
@@ -82,7 +84,7 @@ impl Replica {
             may_reclaim: true,
         };
         let replica = Self {
-            roster: Arc::new(RwLock::new(Roster::new(tenant.clone()))),
+            roster: Arc::new(RwLock::new(Roster::new(tenant.clone(), node))),
             tenant,
             world,
             pending: Mutex::default(),
@@ -111,9 +113,9 @@ impl Replica {
         RecordId(u64::from_be_bytes(self.world.random()))
     }
 
-    /// This node's time, in Unix milliseconds.
-    pub fn now_ms(&self) -> i64 {
-        self.world.now_ms()
+    /// This node's time, in Unix microseconds.
+    pub fn now_micros(&self) -> i64 {
+        self.world.now_micros()
     }
 
     /// Sums up which changes are held.

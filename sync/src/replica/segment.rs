@@ -41,7 +41,8 @@ impl Segment {
     pub fn state(&self) -> SegmentState {
         let mut heads: Vec<Head> = self.doc.get_heads().into_iter().map(|hash| hash.0).collect();
         heads.sort_unstable();
-        SegmentState { heads, changes: self.doc.stats().num_changes }
+        let stats = self.doc.stats();
+        SegmentState { heads, changes: stats.num_changes, items: stats.num_ops }
     }
 
     /// The number of items ever written.

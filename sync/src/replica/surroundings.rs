@@ -15,17 +15,20 @@ pub struct Surroundings {
 impl Surroundings {
     /// The system's own.
     pub fn system() -> Self {
-        let clock = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
-        Self { clock: Box::new(clock), rng: Mutex::new(rand::make_rng()) }
+        Self { clock: Box::new(system_micros), rng: Mutex::new(rand::make_rng()) }
     }
 
-    /// Repeatable ones; `clock` gives Unix milliseconds. No two opened replicas may share a seed.
+    /// Repeatable ones; `clock` gives Unix microseconds. No two opened replicas may share a seed.
     pub fn simulated(seed: u64, clock: impl Fn() -> i64 + Send + Sync + 'static) -> Self {
         Self { clock: Box::new(clock), rng: Mutex::new(StdRng::seed_from_u64(seed)) }
     }
 
-    pub(super) fn now_ms(&self) -> i64 {
+    pub(super) fn now_micros(&self) -> i64 {
         (self.clock)()
+    }
+
+    pub(super) fn now_ms(&self) -> i64 {
+        self.now_micros() / 1000
     }
 
     pub(super) fn random<const N: usize>(&self) -> [u8; N] {
@@ -33,4 +36,8 @@ impl Surroundings {
         self.rng.lock().fill_bytes(&mut bytes);
         bytes
     }
+}
+
+pub(crate) fn system_micros() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as i64
 }

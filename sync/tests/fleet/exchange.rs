@@ -2,9 +2,9 @@
 
 use std::sync::atomic::Ordering;
 
-use mnemo_sync::{Attachment, RecordId};
+use mnemo_sync::{Attachment, RecordId, TenantName};
 
-use crate::fleet::{Fleet, edit, put};
+use crate::fleet::{DAY_MICROS, Fleet, edit, put};
 
 #[test]
 fn records_older_than_the_pairing_pass_through_an_intermediate_node() {
@@ -54,7 +54,7 @@ fn many_segments_and_large_bodies_arrive_with_their_attachments() {
 #[test]
 fn an_edit_replaces_the_one_it_saw_even_from_a_clock_a_year_ahead() {
     let mut fleet = Fleet::paired(2, 4);
-    fleet[0].clock.fetch_add(365 * 86_400_000, Ordering::Relaxed);
+    fleet[0].clock.fetch_add(365 * DAY_MICROS, Ordering::Relaxed);
     let id = fleet[0].put("note");
     fleet[0].write(edit(id, "red"));
     fleet.connect(0, 1);
@@ -81,7 +81,7 @@ fn a_home_restored_from_an_old_backup_and_written_to_loses_nothing() {
     let mut fleet = Fleet::paired(2, 6);
     fleet[0].put("before the backup");
     fleet.stop(0);
-    let file = fleet[0].dir.join("replica.db");
+    let file = fleet[0].file("shared");
     let backup = std::fs::read(&file).unwrap();
     fleet.restart(0);
     fleet[0].put("after the backup");
@@ -99,21 +99,32 @@ fn a_home_restored_from_an_old_backup_and_written_to_loses_nothing() {
 }
 
 #[test]
-fn a_damaged_delta_harms_nothing_and_the_next_link_mends_it() {
+fn progress_counts_only_what_the_peer_has_confirmed() {
     let mut fleet = Fleet::paired(2, 7);
-    for round in 0..80 {
-        fleet.connect(0, 1);
-        fleet.settle();
-        fleet[0].put("note");
-        assert!(fleet.speak(0, 1).unwrap());
-        let frame = fleet.in_flight(1, 0);
-        let at = 5 + round * 37 % (frame.len() - 5);
-        frame[at] ^= 0x14;
-        fleet.run();
-    }
-    fleet.restart(1);
     fleet.connect(0, 1);
     fleet.settle();
-    assert_eq!(fleet[1].records().len(), 80);
-    assert!(fleet[0].records() == fleet[1].records());
+    let confirmed = |fleet: &mut Fleet| fleet.link(0, 1).progress(&TenantName::shared()).unwrap().confirmed;
+    let before = confirmed(&mut fleet);
+    fleet[0].put("note");
+    assert!(fleet.speak(0, 1).unwrap());
+    assert_eq!(confirmed(&mut fleet), before);
+    fleet.settle();
+    assert_eq!(confirmed(&mut fleet), before + 1);
+}
+
+#[test]
+fn a_bad_body_costs_no_other_record_and_is_asked_for_again() {
+    let mut fleet = Fleet::paired(2, 8);
+    fleet.connect(0, 1);
+    fleet.settle();
+    let ids = ["sound", "spoilt"].map(|text| fleet[0].put(text));
+    assert!(fleet.speak(0, 1).unwrap());
+    let frame = fleet.in_flight(1, 0);
+    let at = frame.windows(6).position(|bytes| bytes == b"spoilt").unwrap();
+    frame[at] = b'S';
+    assert!(fleet.listen(1, 0).unwrap());
+    assert_eq!(ids.map(|id| fleet[1].text(id).is_some()), [true, false]);
+    assert_eq!(fleet[1].replica().missing_bodies().unwrap(), 1);
+    fleet.settle();
+    fleet.assert_agreed();
 }

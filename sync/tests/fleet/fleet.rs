@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use mnemo_crypto::{Card, NodeKey};
 use mnemo_sync::{
@@ -13,19 +13,33 @@ use mnemo_sync::{
 use tempfile::TempDir;
 
 pub const KIND: &str = "note";
+pub const DAY_MICROS: i64 = 86_400_000_000;
+
+/// The same in every fleet of one test run, so that a seed gives the same bytes twice.
+static IDENTITIES: LazyLock<Vec<(NodeKey, Card)>> = LazyLock::new(|| {
+    let with_card = |n| {
+        let key = NodeKey::generate();
+        let card = Card::new(&key, &format!("node{n}")).unwrap();
+        (key, card)
+    };
+    (0..12).map(with_card).collect()
+});
 
 pub struct Node {
-    pub key: NodeKey,
-    pub card: Card,
+    pub key: &'static NodeKey,
+    pub card: &'static Card,
     pub dir: PathBuf,
-    /// Unix milliseconds.
+    /// Unix microseconds.
     pub clock: Arc<AtomicI64>,
-    replica: Option<Arc<Replica>>,
+    /// Those that it opens when it starts. The first is `shared`.
+    pub tenants: Vec<TenantName>,
+    /// None while it is stopped.
+    pub replicas: Vec<Arc<Replica>>,
 }
 
 impl Node {
     pub fn replica(&self) -> &Arc<Replica> {
-        self.replica.as_ref().unwrap()
+        &self.replicas[0]
     }
 
     pub fn put(&self, text: &str) -> RecordId {
@@ -43,12 +57,11 @@ impl Node {
     }
 
     pub fn records(&self) -> BTreeMap<RecordId, Record> {
-        let mut cursor = Cursor::default();
-        std::iter::repeat_with(|| self.replica().page(KIND, &mut cursor).unwrap())
-            .take_while(|page| !page.is_empty())
-            .flatten()
-            .map(|record| (record.id, record))
-            .collect()
+        records(self.replica(), KIND)
+    }
+
+    pub fn file(&self, tenant: &str) -> PathBuf {
+        self.dir.join(format!("{tenant}.db"))
     }
 
     /// Every byte of every file that the node has.
@@ -57,6 +70,15 @@ impl Node {
         String::from_utf8_lossy(&std::fs::read_dir(&self.dir).unwrap().flat_map(read).collect::<Vec<_>>())
             .into()
     }
+}
+
+pub fn records(replica: &Replica, kind: &str) -> BTreeMap<RecordId, Record> {
+    let mut cursor = Cursor::default();
+    std::iter::repeat_with(|| replica.page(kind, &mut cursor).unwrap())
+        .take_while(|page| !page.is_empty())
+        .flatten()
+        .map(|record| (record.id, record))
+        .collect()
 }
 
 pub fn put(id: RecordId, text: &str, sources: &[RecordId]) -> Write {
@@ -91,18 +113,22 @@ impl std::ops::Index<usize> for Fleet {
 }
 
 impl Fleet {
-    /// Nodes that know nothing of each other.
-    pub fn strangers(count: usize, seed: u64) -> Self {
+    /// Nodes that have never been started.
+    pub fn stopped(count: usize, seed: u64) -> Self {
         let root = TempDir::new().unwrap();
         let node = |n| {
-            let (key, dir) = (NodeKey::generate(), root.path().join(format!("node{n}")));
+            let ((key, card), dir) = (&IDENTITIES[n], root.path().join(format!("node{n}")));
             std::fs::create_dir(&dir).unwrap();
-            let card = Card::new(&key, &format!("node{n}")).unwrap();
-            Node { key, card, dir, clock: Arc::new(AtomicI64::new(1_800_000_000_000)), replica: None }
+            let clock = Arc::new(AtomicI64::new(20_000 * DAY_MICROS));
+            Node { key, card, dir, clock, tenants: vec![TenantName::shared()], replicas: Vec::new() }
         };
         let nodes = (0..count).map(node).collect();
-        let mut fleet =
-            Self { nodes, ends: BTreeMap::new(), next_seed: seed << 16, sent: Vec::new(), _root: root };
+        Self { nodes, ends: BTreeMap::new(), next_seed: seed << 16, sent: Vec::new(), _root: root }
+    }
+
+    /// Nodes that know nothing of each other.
+    pub fn strangers(count: usize, seed: u64) -> Self {
+        let mut fleet = Self::stopped(count, seed);
         (0..count).for_each(|n| fleet.restart(n));
         fleet
     }
@@ -117,21 +143,30 @@ impl Fleet {
     }
 
     pub fn admit(&self, host: usize, guest: usize) {
-        self[host].replica().admit(&self[host].key, &self[host].card, &self[guest].card).unwrap();
+        self[host].replica().admit(self[host].key, self[host].card, self[guest].card).unwrap();
     }
 
     pub fn stop(&mut self, n: usize) {
         self.ends.retain(|&(a, b), _| a != n && b != n);
-        self.nodes[n].replica = None;
+        self.nodes[n].replicas.clear();
     }
 
     pub fn restart(&mut self, n: usize) {
         self.stop(n);
-        self.next_seed += 1;
-        let clock = self[n].clock.clone();
-        let world = Surroundings::simulated(self.next_seed, move || clock.fetch_add(1, Ordering::Relaxed));
-        let replica = Replica::open(&self[n].dir.join("replica.db"), TenantName::shared(), world).unwrap();
-        self.nodes[n].replica = Some(Arc::new(replica));
+        let node = &mut self.nodes[n];
+        for tenant in &node.tenants {
+            self.next_seed += 1;
+            let clock = node.clock.clone();
+            let world =
+                Surroundings::simulated(self.next_seed, move || clock.fetch_add(1000, Ordering::Relaxed));
+            let replica = Replica::open(&node.file(tenant.as_str()), tenant.clone(), node.key.id(), world);
+            node.replicas.push(Arc::new(replica.unwrap()));
+        }
+    }
+
+    /// The end that `here` has of its connection to `there`.
+    pub fn link(&mut self, here: usize, there: usize) -> &mut Link {
+        &mut self.ends.get_mut(&(here, there)).unwrap().link
     }
 
     pub fn connect(&mut self, a: usize, b: usize) {
@@ -149,10 +184,11 @@ impl Fleet {
     /// Lets `here` send at most one frame to `there`. Returns whether it did.
     pub fn speak(&mut self, here: usize, there: usize) -> Result<bool, LinkError> {
         let Some(end) = self.ends.get_mut(&(here, there)) else { return Ok(false) };
-        end.link.share(std::slice::from_ref(self.nodes[here].replica()))?;
+        end.link.share(&self.nodes[here].replicas)?;
         let Some(frame) = end.link.poll()? else { return Ok(false) };
-        self.sent.push((there, frame.encode()));
-        self.ends.get_mut(&(there, here)).unwrap().inbox.push_back(frame.encode());
+        let bytes = frame.encode();
+        self.sent.push((there, bytes.clone()));
+        self.ends.get_mut(&(there, here)).unwrap().inbox.push_back(bytes);
         Ok(true)
     }
 
@@ -161,7 +197,7 @@ impl Fleet {
         let Some(end) = self.ends.get_mut(&(here, there)) else { return Ok(false) };
         let Some(bytes) = end.inbox.pop_front() else { return Ok(false) };
         let Ok(frame) = Frame::decode(&bytes[4..]) else { return Err(LinkError::Protocol("malformed")) };
-        end.link.handle(frame).map(|()| true)
+        end.link.handle(frame).map(|_| true)
     }
 
     /// The next frame that `here` will read from `there`.

@@ -3,6 +3,6 @@
 mod erasure;
 mod exchange;
 mod fleet;
+mod fuzz;
 mod membership;
-mod simulation;
 mod store;

@@ -53,12 +53,13 @@ fn an_oversized_payload_fails_its_whole_batch() {
 fn a_store_of_a_newer_format_is_refused_untouched() {
     let mut fleet = Fleet::strangers(1, 4);
     fleet.stop(0);
-    let file = fleet[0].dir.join("replica.db");
+    let file = fleet[0].file("shared");
     let mut bytes = std::fs::read(&file).unwrap();
     // SQLite keeps `user_version` in bytes 60 to 63 of its header.
     bytes[63] = 99;
     std::fs::write(&file, &bytes).unwrap();
-    let refused = Replica::open(&file, TenantName::shared(), Surroundings::system()).err().unwrap();
+    let refused =
+        Replica::open(&file, TenantName::shared(), fleet[0].key.id(), Surroundings::system()).err().unwrap();
     assert!(refused.to_string().contains("upgrade"), "{refused}");
     assert!(std::fs::read(&file).unwrap() == bytes);
 }

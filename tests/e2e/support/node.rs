@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::ops::Deref;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -57,6 +57,12 @@ impl Node {
         }
     }
 
+    /// With SIGTERM.
+    pub fn stop(&mut self) {
+        assert!(Command::new("kill").arg(self.pid().to_string()).status().unwrap().success());
+        assert!(self.process.take().unwrap().wait().unwrap().success());
+    }
+
     pub fn restart(&mut self) {
         self.kill();
         self.start();
@@ -99,6 +105,12 @@ pub fn pair(a: &Node, b: &Node) {
     a.home.run(&["peer", "add", &b.home.run(&["id"])]);
     b.home.run(&["peer", "add", &a.home.run(&["id"]), "--addr", &a.sync_address()]);
     a.agree_with(b);
+}
+
+/// Has `guest` join `host` with a ticket, and waits until they agree.
+pub fn invite(host: &Node, guest: &Node) {
+    guest.home.run(&["join", &host.home.run(&["invite"])]);
+    host.agree_with(guest);
 }
 
 impl Rest {

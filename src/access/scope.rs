@@ -1,0 +1,127 @@
+//! The one place where a request gets its tenant.
+
+use std::sync::Arc;
+
+use mnemo_sync::TenantName;
+
+use super::Token;
+use crate::agent::AgentId;
+use crate::error::{Error, Result};
+use crate::node::{Node, Tenant};
+use crate::tenants::{tenant_for_reading, tenant_for_writing};
+
+#[derive(Clone)]
+pub enum Caller {
+    Stranger,
+    /// On this machine, without a token, and trusted by `http.trust_loopback`.
+    Loopback,
+    Agent(Arc<Token>),
+    Owner,
+}
+
+/// A caller, and the tenant and agent that it has named outside its request's body.
+pub struct Scope {
+    caller: Caller,
+    /// Always set, but for the owner.
+    tenant: Option<TenantName>,
+    agent: Option<String>,
+}
+
+impl Scope {
+    pub fn new(caller: Caller, tenant: Option<&str>, agent: Option<String>) -> Result<Self> {
+        let named = tenant.map(|name| name.trim().parse().map_err(Error::invalid)).transpose()?;
+        let pinned = match &caller {
+            Caller::Owner => None,
+            Caller::Agent(token) => Some(token.tenant.clone()),
+            Caller::Loopback | Caller::Stranger => Some(TenantName::shared()),
+        };
+        if pinned.is_some() && named.is_some() && pinned != named {
+            return Err(Error::Forbidden("only the owner's token can choose a tenant".into()));
+        }
+        Ok(Self { caller, tenant: pinned.or(named), agent })
+    }
+
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    pub fn is_owner(&self) -> bool {
+        matches!(self.caller, Caller::Owner)
+    }
+
+    /// The tenant that the caller has chosen, or is pinned to.
+    pub fn named_tenant(&self) -> Option<&TenantName> {
+        self.tenant.as_ref()
+    }
+
+    /// The tenant to read, or to change what it already holds. Only the owner's choice follows `agent`.
+    pub fn reading(&self, node: &Node, agent: Option<&str>) -> Result<Arc<Tenant>> {
+        match &self.tenant {
+            Some(name) => node.tenant(name),
+            None => tenant_for_reading(
+                node,
+                &AgentId::named(agent.or(self.agent.as_deref()))?.unwrap_or_default(),
+            ),
+        }
+    }
+
+    /// The tenant in which to look for memory `id`. The owner is told if it is in another.
+    pub fn holding(&self, node: &Node, id: &str) -> Result<Arc<Tenant>> {
+        let tenant = self.reading(node, None)?;
+        let holds =
+            |it: &Arc<Tenant>| id.trim().parse().is_ok_and(|id| matches!(it.replica.get(id), Ok(Some(_))));
+        match (self.is_owner() && !holds(&tenant)).then(|| node.tenants().into_iter().find(holds)).flatten() {
+            Some(other) => {
+                Err(Error::NotFound(format!("that memory is in tenant {0}; add --tenant {0}", other.name())))
+            }
+            None => Ok(tenant),
+        }
+    }
+
+    /// The tenant in which `agent` may store something new. A token's own agent is filled in.
+    pub fn writing(&self, node: &Node, agent: &mut Option<String>) -> Result<Arc<Tenant>> {
+        let named = AgentId::named(agent.as_deref().or(self.agent.as_deref()))?;
+        if let Caller::Agent(token) = &self.caller {
+            if named.is_some_and(|named| named != token.agent) {
+                return Err(Error::Forbidden(format!("this token writes only as agent {}", token.agent)));
+            }
+            *agent = Some(token.agent.to_string());
+            return node.tenant(&token.tenant);
+        }
+        *agent = named.as_ref().map(AgentId::to_string);
+        let named = named.unwrap_or_default();
+        if !self.is_owner() {
+            let bindings = node.bindings.read();
+            let is_apart = bindings.is_isolated() && named != AgentId::default();
+            if bindings.tenant_of(&named).map_or(is_apart, |bound| *bound != TenantName::shared()) {
+                return Err(Error::Forbidden(format!(
+                    "agent {named} is not in the shared tenant, so it needs a token"
+                )));
+            }
+        }
+        tenant_for_writing(node, &named, self.tenant.as_ref())
+    }
+
+    /// As [`writing`](Self::writing), for a fact's author, which may be any text.
+    pub fn asserting(&self, node: &Node, author: &mut Option<String>) -> Result<Arc<Tenant>> {
+        let mut agent = author.clone().filter(|author| author.parse::<AgentId>().is_ok());
+        let tenant = self.writing(node, &mut agent)?;
+        *author = agent.or(author.take());
+        Ok(tenant)
+    }
+
+    /// Refuses a token that names a memory which its tenant has never held. The answer is the same whether
+    /// or not another tenant holds it.
+    pub fn check_ids(&self, tenant: &Tenant, ids: &[String]) -> Result<()> {
+        for id in ids.iter().filter(|_| matches!(self.caller, Caller::Agent(_))) {
+            let Ok(id) = id.trim().parse() else { continue };
+            let is_held = tenant.index()?.read().holds(id);
+            if !is_held && !tenant.replica.is_erased(id)? {
+                return Err(Error::Forbidden(format!(
+                    "nothing was saved: this token's tenant has no memory {id}"
+                )));
+            }
+        }
+        Ok(())
+    }
+}

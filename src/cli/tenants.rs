@@ -1,0 +1,167 @@
+//! `tenant` and `token`.
+
+use anyhow::{Context, Result};
+use clap::Subcommand;
+use mnemo_sync::TenantName;
+use serde_json::json;
+
+use super::Common;
+use super::client::{Reply, segment};
+use super::output::{confirm, counted, local_time, table};
+use crate::access::{Issued, Token, TokenList, token_id};
+use crate::agent::AgentId;
+use crate::tenants::{Changed, Mode, TenantList, TenantView};
+
+#[derive(Subcommand)]
+pub enum TenantCommand {
+    /// Make a tenant, with its own store and roster. --agent puts an agent in it
+    Create { name: TenantName },
+    /// Show each tenant, with its agents and peers
+    List,
+    /// Choose where new agents go. No memory moves
+    Mode {
+        /// shared (all in one tenant), isolated (each in its own) or hybrid (in shared unless bound elsewhere)
+        mode: Option<Mode>,
+    },
+    /// Put an agent in a tenant. Its memories stay where they are
+    Bind {
+        #[arg(value_name = "AGENT")]
+        agent_id: AgentId,
+        #[arg(value_name = "TENANT")]
+        name: TenantName,
+    },
+    /// Write out all that a tenant holds, as `export --tenant` does
+    Export { name: TenantName, file: Option<std::path::PathBuf> },
+    /// Delete this node's copy of a tenant. Peers keep theirs
+    Drop {
+        name: TenantName,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum TokenCommand {
+    /// Print the owner's token, which may do everything
+    Show,
+    /// Print a new token that reaches only one tenant, and writes only as --agent
+    Create {
+        /// Let it read but not write
+        #[arg(long)]
+        read_only: bool,
+    },
+    /// Show the agents' tokens
+    List,
+    /// Stop a token from working
+    Revoke {
+        /// Its id from `token list`, or the token itself
+        token: String,
+    },
+}
+
+impl TenantCommand {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        let change = |path: &str, body| show_change(common, &common.connect()?.post(path, &body)?);
+        match self {
+            Self::Create { name } => {
+                change("/tenants", json!({"name": name, "agents": Vec::from_iter(&common.agent)}))
+            }
+            Self::Bind { agent_id, name } => change("/agents", json!({"agent_id": agent_id, "tenant": name})),
+            Self::Mode { mode: Some(mode) } => change("/mode", json!({ "mode": mode })),
+            Self::Mode { mode: None } | Self::List => {
+                common.show(&common.connect()?.get("/tenants")?, rows).map(drop)
+            }
+            Self::Export { name, file } => {
+                super::transfer::export(&Common { tenant: vec![name], ..common.clone() }, file.as_deref())
+            }
+            Self::Drop { name, yes } => {
+                let list: TenantList = common.connect()?.get("/tenants")?.read()?;
+                let doomed = list.tenants.iter().find(|it| it.name == name && name != TenantName::shared());
+                if let Some(tenant) = doomed.filter(|tenant| !yes && tenant.memories + tenant.facts > 0) {
+                    let copies = match tenant.peers.is_empty() {
+                        true => {
+                            format!("No other node holds it; `mnemo tenant export {name} FILE` makes a copy.")
+                        }
+                        false => format!("What has been synced stays on {}.", tenant.peers.join(", ")),
+                    };
+                    confirm(
+                        &format!("{copies}\nDelete {name} here, with {}?", holdings(tenant)),
+                        "nothing was dropped",
+                    )?;
+                }
+                let reply = common.connect()?.delete(&format!("/tenants/{name}"))?;
+                common
+                    .show(&reply, |it: &TenantView| format!("Dropped {name}, with {}.", holdings(it)))
+                    .map(drop)
+            }
+        }
+    }
+}
+
+fn show_change(common: &Common, reply: &Reply) -> Result<()> {
+    let changed = common.show(reply, |changed: &Changed| rows(&changed.now))?;
+    changed.notes.iter().for_each(|note| common.remark(note));
+    Ok(())
+}
+
+fn holdings(tenant: &TenantView) -> String {
+    format!("{}, {}", counted(tenant.memories, "memory", "memories"), counted(tenant.facts, "fact", "facts"))
+}
+
+fn rows(list: &TenantList) -> String {
+    let named = |what, names: Vec<String>| {
+        format!("{what}: {}", if names.is_empty() { "none".into() } else { names.join(", ") })
+    };
+    let row = |tenant: &TenantView| {
+        let agents = named("agents", tenant.agents.iter().map(AgentId::to_string).collect());
+        [tenant.name.to_string(), holdings(tenant), agents, named("peers", tenant.peers.clone())]
+    };
+    format!("Mode: {}\n{}", list.mode, table(list.tenants.iter().map(row)))
+}
+
+impl TokenCommand {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        match self {
+            Self::Show => {
+                let token = common.home()?.token;
+                common.show_value(&json!({ "token": token }), |_| token.clone())?;
+            }
+            Self::Create { read_only } => {
+                let agent = common
+                    .agent
+                    .as_ref()
+                    .context(super::Usage("say whose token it is, with --agent NAME"))?;
+                let reply =
+                    common.connect()?.post("/tokens", &json!({"agent_id": agent, "read_only": read_only}))?;
+                let Token { id, tenant, .. } =
+                    common.show(&reply, |issued: &Issued| issued.token.clone())?.scope;
+                common.remark(&format!(
+                    "Token {id} is for {agent} in tenant {tenant}. It cannot be shown again."
+                ));
+            }
+            Self::List => {
+                let row = |token: &Token| {
+                    let may = if token.read_only { "read-only" } else { "read-write" };
+                    [
+                        token.id.clone(),
+                        token.agent.to_string(),
+                        token.tenant.to_string(),
+                        may.into(),
+                        local_time(token.created),
+                    ]
+                };
+                let render = |list: &TokenList| table(list.tokens.iter().map(row));
+                if common.show(&common.connect()?.get("/tokens")?, render)?.tokens.is_empty() {
+                    common.remark("No tokens but the owner's. `mnemo token create --agent NAME` makes one.");
+                }
+            }
+            Self::Revoke { token } => {
+                let id = if token.starts_with("mnemo_") { token_id(token.trim()) } else { token };
+                let reply = common.connect()?.delete(&format!("/tokens/{}", segment(&id)))?;
+                common.show(&reply, |token: &Token| format!("Revoked {} of {}.", token.id, token.agent))?;
+            }
+        }
+        Ok(())
+    }
+}

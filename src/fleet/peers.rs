@@ -1,0 +1,109 @@
+//! Lists and removes peers.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use mnemo_crypto::NodeId;
+use mnemo_sync::{Lag, TenantName};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::node::Node;
+
+/// A shorter start of an id is too easily another node's.
+const MIN_ID_PREFIX: usize = 6;
+
+#[derive(Serialize, Deserialize)]
+pub struct Peer {
+    pub node: NodeId,
+    pub name: String,
+    pub connected: bool,
+    pub tenants: Vec<TenantName>,
+    /// Records, edits and erasures that it has not confirmed, in all its tenants.
+    pub behind: u64,
+    /// Those that it has and this node is still receiving.
+    pub ahead: u64,
+    pub lag: BTreeMap<TenantName, Lag>,
+    pub address: Option<String>,
+    pub last_seen: Option<Timestamp>,
+    /// Why it is not connected.
+    pub trouble: Option<String>,
+    /// Whether two running nodes have its key.
+    pub clash: bool,
+    pub bytes_received: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PeerList {
+    pub peers: Vec<Peer>,
+    /// What the owner should act on.
+    pub warnings: Vec<String>,
+}
+
+pub fn list(node: &Node) -> PeerList {
+    let mut names = BTreeMap::new();
+    for tenant in node.tenants() {
+        names.extend(tenant.replica.roster().peers().map(|card| (card.node(), card.name().to_owned())));
+    }
+    let mut peers: Vec<_> = names.into_iter().map(|(id, name)| describe(node, id, name)).collect();
+    peers.sort_by(|a, b| a.name.cmp(&b.name));
+    let own = node.network.has_twin().then_some("this node");
+    let clashing = own.into_iter().chain(peers.iter().filter(|peer| peer.clash).map(|peer| &*peer.name));
+    let warn = |who| {
+        format!(
+            "the home of {who} was copied, and both are running with one identity; on the copy, run `mnemo id --renew`"
+        )
+    };
+    PeerList { warnings: clashing.map(warn).collect(), peers }
+}
+
+pub(super) fn describe(node: &Node, id: NodeId, name: String) -> Peer {
+    let state = node.network.peer(id);
+    let last_seen = state.contact.last_seen.and_then(|millis| Timestamp::from_millisecond(millis).ok());
+    let (given, seen) =
+        (state.contact.address.map(|it| it.to_string()), state.contact.last_address.map(|it| it.to_string()));
+    Peer {
+        node: id,
+        name,
+        connected: state.connected,
+        tenants: state.lag.keys().cloned().collect(),
+        behind: state.lag.values().map(|lag| lag.behind).sum(),
+        ahead: state.lag.values().map(|lag| lag.ahead).fold(0, u64::saturating_add),
+        lag: state.lag,
+        address: if state.connected { seen.or(given) } else { given.or(seen) },
+        last_seen: if state.connected { Some(Timestamp::now()) } else { last_seen },
+        trouble: state.trouble,
+        clash: state.has_twin,
+        bytes_received: state.bytes_received,
+    }
+}
+
+/// Takes a node off one tenant's roster, or off all, for good. `tenants` in the answer are those it has left.
+pub fn remove(node: &Node, id_or_name: &str, only: Option<&TenantName>) -> Result<Peer> {
+    let mut peer = find(node, id_or_name)?;
+    peer.tenants.retain(|tenant| only.is_none_or(|only| only == tenant));
+    if peer.tenants.is_empty() {
+        return Err(Error::NotFound(format!(
+            "{} does not hold that tenant; `mnemo peer list` shows which",
+            peer.name
+        )));
+    }
+    for tenant in &peer.tenants {
+        node.tenant(tenant)?.replica.remove(&node.key, peer.node)?;
+    }
+    Ok(Peer { connected: false, ..peer })
+}
+
+fn find(node: &Node, id_or_name: &str) -> Result<Peer> {
+    let wanted = id_or_name.trim().to_lowercase();
+    let has_id = |peer: &Peer| wanted.len() >= MIN_ID_PREFIX && peer.node.to_string().starts_with(&wanted);
+    let mut found =
+        list(node).peers.into_iter().filter(|peer| has_id(peer) || peer.name.to_lowercase() == wanted);
+    match (found.next(), found.next()) {
+        (Some(peer), None) => Ok(peer),
+        (Some(_), Some(_)) => {
+            Err(Error::invalid("several peers have that name; give an id from `mnemo peer list`"))
+        }
+        (None, _) => Err(Error::NotFound("no peer has that id or name; `mnemo peer list` shows them".into())),
+    }
+}

@@ -1,0 +1,87 @@
+//! Moves memories, with the facts drawn from them, to another tenant.
+//!
+//! The copies are on disk before the originals are erased, and their ids follow from the originals', so a
+//! move that is cut short and repeated neither loses nor doubles anything.
+
+use std::collections::BTreeMap;
+
+use mnemo_sync::{Record, RecordId, TenantName, Write};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::memory::Memory;
+use crate::node::{Node, Tenant};
+
+/// With memories of the largest size, one commit still fits in memory.
+const BATCH: usize = 128;
+
+/// The body of `POST /memories/move`.
+#[derive(Deserialize)]
+pub struct MoveRequest {
+    ids: Vec<RecordId>,
+    to: TenantName,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Moved {
+    /// Each memory's id, and its id in the new tenant. They differ only if the old one is spent there.
+    pub moved: BTreeMap<RecordId, RecordId>,
+    /// Assertions of facts that went with them.
+    pub assertions: usize,
+}
+
+/// Ids that name no memory are passed over.
+pub fn relocate(node: &Node, from: &Tenant, request: MoveRequest) -> Result<Moved> {
+    let (to, mut report) = (node.tenant(&request.to)?, Moved::default());
+    if to.name() == from.name() {
+        return Err(Error::invalid(format!(
+            "that would move from {0} to {0}; --tenant names where they are",
+            to.name()
+        )));
+    }
+    for ids in request.ids.chunks(BATCH) {
+        let (mut moved, mut writes, mut attachments) = (BTreeMap::new(), Vec::new(), Vec::new());
+        for record in from.replica.get_many(ids.iter().copied())? {
+            let Some(memory) = Memory::read_body(&record) else { continue };
+            let id = free_id(&to, record.id, &record.payload)?;
+            moved.insert(record.id, id);
+            writes.push(memory.put(id));
+            writes.extend(record.fields.into_iter().map(|(name, field)| Write::Replay { id, name, field }));
+            attachments.push((id, record.attachments));
+        }
+        let drawn = from.facts()?.read().drawn_from(|memory| moved.contains_key(&memory));
+        for (id, mut assertion) in drawn {
+            if let Some((old, new)) =
+                assertion.source_memory().map(|old| (old, moved[&old])).filter(|(old, new)| old != new)
+            {
+                for memory in [&mut assertion.by.memory, &mut assertion.credit.memory].into_iter().flatten() {
+                    *memory = memory.to_lowercase().replace(&old.to_string(), &new.to_string());
+                }
+            }
+            writes.push(assertion.put(free_id(
+                &to,
+                id,
+                &serde_json::to_vec(&assertion).expect("plain data serialises"),
+            )?));
+            report.assertions += 1;
+        }
+        to.replica.append(writes)?;
+        let copies = to.replica.get_many(attachments.iter().map(|(id, _)| *id))?;
+        let copy_of = |id| copies.iter().find(|copy: &&Record| copy.id == id).map(|copy| copy.hash);
+        let attachments = attachments.into_iter().filter_map(|(id, all)| Some((id, copy_of(id)?, all)));
+        let each = attachments.flat_map(|(id, hash, all)| all.into_iter().map(move |it| (id, hash, it)));
+        to.replica.attach(&each.collect::<Vec<_>>())?;
+        from.replica.append(moved.keys().copied().map(Write::Forget).collect())?;
+        report.moved.append(&mut moved);
+    }
+    Ok(report)
+}
+
+/// `id`, or the first of those that follow from it, that `tenant` has neither erased nor given to another record.
+fn free_id(tenant: &Tenant, mut id: RecordId, payload: &[u8]) -> Result<RecordId> {
+    while tenant.replica.is_erased(id)? || tenant.replica.get(id)?.is_some_and(|held| held.payload != payload)
+    {
+        id = RecordId::derive("mnemo moved record 1", [id.to_string().as_bytes()]);
+    }
+    Ok(id)
+}
