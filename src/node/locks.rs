@@ -3,6 +3,7 @@
 //! The locks are the system's, so they go with the process that held them, however it ends.
 
 use std::fs::{File, TryLockError};
+use std::io::Write;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -66,7 +67,9 @@ impl Tenure {
     /// Sends other commands to `address` until the tenure ends.
     pub fn announce(&self, address: SocketAddr) -> Result<()> {
         let path = self.run.join("address");
-        std::fs::write(&path, format!("{address}\n"))
+        // Written over the old one at a fixed width, which needs no free space on a full disk.
+        let file = File::options().write(true).create(true).truncate(false).open(&path);
+        file.and_then(|mut file| file.write_all(format!("{:<63}\n", address.to_string()).as_bytes()))
             .with_context(|| format!("cannot write {}", path.display()))?;
         Ok(self.serving.lock()?)
     }

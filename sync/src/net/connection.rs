@@ -20,17 +20,16 @@ const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) const ENDED: VarInt = VarInt::from_u32(0);
 pub(super) const STRANGER: VarInt = VarInt::from_u32(1);
 
-/// Talks to `peer`, which is a member, until the connection ends.
-pub(super) async fn run(shared: &Arc<Shared>, connection: &Connection, peer: NodeId) {
+/// Talks to `peer`, which is a member, until the connection ends. Returns whether the peer turned this
+/// node away as a stranger.
+pub(super) async fn run(shared: &Arc<Shared>, connection: &Connection, peer: NodeId) -> bool {
     connection.set_receive_window(tls::MEMBER_WINDOW.into());
     let Err(reason) = converse(shared, connection, peer).await;
-    let reason = connection.close_reason().map_or(reason, |error| explain(&error));
+    let closed = connection.close_reason();
+    let reason = closed.as_ref().map_or(reason, explain);
     connection.close(ENDED, reason.as_bytes());
     shared.disconnected(peer, connection, reason).await;
-}
-
-pub(super) fn was_not_known(connection: &Connection) -> bool {
-    matches!(connection.close_reason(), Some(ConnectionError::ApplicationClosed(it)) if it.error_code == STRANGER)
+    matches!(closed, Some(ConnectionError::ApplicationClosed(close)) if close.error_code == STRANGER)
 }
 
 pub(super) fn explain(error: &ConnectionError) -> Reason {

@@ -38,8 +38,7 @@ pub(super) async fn keep_connected(shared: Arc<Shared>, endpoint: Endpoint, peer
             };
             match attempt {
                 Ok(connection) => {
-                    connection::run(&shared, &connection, peer).await;
-                    if connection::was_not_known(&connection)
+                    if connection::run(&shared, &connection, peer).await
                         && knock::vouch(&shared, &endpoint, peer, connection.remote_address()).await
                     {
                         pause = Duration::ZERO;

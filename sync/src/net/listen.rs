@@ -85,7 +85,7 @@ async fn answer(shared: Arc<Shared>, incoming: Incoming, turn: OwnedSemaphorePer
     let member = timeout(STRANGER_PATIENCE, screen(&shared, incoming)).await;
     drop(turn);
     if let Ok(Some((connection, peer))) = member {
-        connection::run(&shared, &connection, peer).await;
+        _ = connection::run(&shared, &connection, peer).await;
     }
 }
 

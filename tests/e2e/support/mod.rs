@@ -10,7 +10,7 @@ pub use home::Home;
 pub use node::{Node, Rest, invite, pair};
 
 /// Long enough for the slowest machine: a wait that ends is a failure, never a measurement.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(90);
 
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {

@@ -34,19 +34,15 @@ impl Node {
     }
 
     pub fn start(&mut self) {
-        let (address, log) = (self.home.dir.join("run/address"), self.home.path("log"));
-        _ = std::fs::remove_file(&address);
-        let log_file = File::options().create(true).append(true).open(&log).unwrap();
-        let mut process =
-            self.home.command(&["serve"]).stdout(Stdio::null()).stderr(log_file).spawn().unwrap();
-        let announced = || std::fs::read_to_string(&address).unwrap_or_default();
-        eventually("the node starts", || {
-            announced().ends_with('\n') || process.try_wait().unwrap().is_some()
-        });
+        let log = File::options().create(true).append(true).open(self.home.path("log")).unwrap();
+        let starts = |node: &Self| node.log().matches("prints the token").count();
+        let before = starts(self);
+        let mut process = self.home.command(&["serve"]).stdout(Stdio::null()).stderr(log).spawn().unwrap();
+        eventually("the node starts", || starts(self) > before || process.try_wait().unwrap().is_some());
         self.process = Some(process);
-        assert!(!announced().is_empty(), "{}", self.log());
-        let token = std::fs::read_to_string(self.home.dir.join("token")).unwrap();
-        self.rest = Rest::at(announced().trim()).with("x-api-key", token.trim());
+        assert!(starts(self) > before, "the node did not start");
+        let read = |name| std::fs::read_to_string(self.home.dir.join(name)).unwrap();
+        self.rest = Rest::at(read("run/address").trim()).with("x-api-key", read("token").trim());
     }
 
     /// With SIGKILL.
