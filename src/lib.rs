@@ -4,13 +4,15 @@
 //! |---|---|
 //! | Doors, which parse, call one operation and render | `cli`, `http` |
 //! | The running whole: home, settings, open stores | `node` |
-//! | Capabilities | `memory`, `recall`, `facts`, `transfer`, `fleet`, `tenants`, `access` |
+//! | Capabilities | `memory`, `recall`, `facts`, `transfer`, `fleet`, `courier`, `backup`, `tenants`, `access` |
 //! | What they share | `index`, `embed`, `redact`, `text`, `input` |
 
 mod access;
 mod agent;
+mod backup;
 pub mod cli;
 mod clock;
+mod courier;
 mod embed;
 mod error;
 mod facts;

@@ -40,12 +40,7 @@ pub fn push(a: &Node) {
 pub fn first_sync(corpus: &Corpus, size: usize) {
     let a = Node::on(with_synthetic_vectors(corpus, size));
     assert_eq!(a.count("unembedded"), 0);
-    // With no model files it can embed nothing, though it knows which model's vectors to take.
-    let newcomer = || {
-        let mut home = Home::new();
-        home.env.remove("MNEMO_EMBEDDER");
-        Node::on(home)
-    };
+    let newcomer = || Node::on(without_model_files());
     let join = |b: &Node| b.home.run(&["join", &a.home.run(&["invite"])]);
     let await_count = |b: &Node, count| {
         while b.count("memories") < count {
@@ -79,8 +74,15 @@ pub fn first_sync(corpus: &Corpus, size: usize) {
     figure("Received after a kill at half way", format!("{}% of a whole sync", 100 * received(&c) / whole));
 }
 
+/// It can embed nothing, though it knows which model's vectors to take.
+pub fn without_model_files() -> Home {
+    let mut home = Home::new();
+    home.env.remove("MNEMO_EMBEDDER");
+    home
+}
+
 /// Embedding this many for real would take minutes. Random vectors are as large, and compress no better.
-fn with_synthetic_vectors(corpus: &Corpus, size: usize) -> Home {
+pub fn with_synthetic_vectors(corpus: &Corpus, size: usize) -> Home {
     let mut home = Home::new().with_real_model();
     home.run(&["save", "The one memory with a real vector"]);
     home.env.insert("MNEMO_EMBEDDER", "none".into());

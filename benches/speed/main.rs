@@ -5,6 +5,7 @@ mod fleet;
 mod others;
 mod report;
 mod single;
+mod stick;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/e2e/support/mod.rs"]
 mod support;
@@ -19,7 +20,7 @@ use self::corpus::Corpus;
 struct Options {
     /// A folder with memories.jsonl and questions.jsonl
     corpus: PathBuf,
-    /// The number of memories in the store. A first sync is timed on ten times as many
+    /// The number of memories in the store. A first sync and a stick are timed on ten times as many too
     #[arg(long, default_value_t = 10_000)]
     size: usize,
     /// Install mem0ai and mcp-memory-service from PyPI, and time them on the same work
@@ -37,13 +38,15 @@ struct Options {
 enum Part {
     Node,
     Fleet,
+    Stick,
 }
 
 fn main() {
     let options = Options::parse();
     let corpus = Corpus::read(&options.corpus);
     report::header();
-    if options.only != Some(Part::Fleet) {
+    let runs = |part| options.only.as_ref().is_none_or(|only| *only == part);
+    if runs(Part::Node) {
         let mut node = single::fill(&corpus, options.size);
         let ours = single::rest(&node, &corpus, options.size);
         single::commands(&mut node, &corpus);
@@ -53,8 +56,12 @@ fn main() {
             others::compare(&corpus, options.size, &ours);
         }
     }
-    if options.only != Some(Part::Node) {
+    if runs(Part::Fleet) {
         fleet::first_sync(&corpus, 10 * options.size);
         fleet::crowd();
+    }
+    if runs(Part::Stick) {
+        stick::carry(&corpus, options.size);
+        stick::carry(&corpus, 10 * options.size);
     }
 }

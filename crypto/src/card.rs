@@ -69,6 +69,10 @@ impl Card {
     pub fn name(&self) -> &str {
         &self.name
     }
+
+    pub(crate) fn recipient(&self) -> &pq::Recipient {
+        &self.recipient
+    }
 }
 
 fn fits_a_name(c: char) -> bool {

@@ -74,6 +74,10 @@ impl NodeKey {
         [PKCS8_HEADER, &signing_seed(&self.identity)].concat()
     }
 
+    pub(crate) fn identity(&self) -> &pq::Identity {
+        &self.identity
+    }
+
     pub(crate) fn recipient(&self) -> pq::Recipient {
         self.identity.to_public()
     }
@@ -90,6 +94,19 @@ fn bind(purpose: &str, message: &[u8]) -> Vec<u8> {
 /// An Ed25519 signature.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Signature(#[serde(with = "hex")] pub(crate) Vec<u8>);
+
+impl Signature {
+    /// Its 64 bytes.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl From<[u8; 64]> for Signature {
+    fn from(bytes: [u8; 64]) -> Self {
+        Self(bytes.into())
+    }
+}
 
 /// A node's public name: its Ed25519 public key.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]

@@ -105,6 +105,14 @@ impl Scope {
     /// As [`writing`](Self::writing), for a fact's author, which may be any text.
     pub fn asserting(&self, node: &Node, author: &mut Option<String>) -> Result<Arc<Tenant>> {
         let mut agent = author.clone().filter(|author| author.parse::<AgentId>().is_ok());
+        let is_bound =
+            |agent: &String| agent.parse().is_ok_and(|it| node.bindings.read().tenant_of(&it).is_some());
+        // The author may be a person, who is not to be bound just because the owner has chosen the tenant.
+        if let Some(name) =
+            self.tenant.as_ref().filter(|_| self.is_owner() && !agent.as_ref().is_some_and(is_bound))
+        {
+            return node.tenant(name);
+        }
         let tenant = self.writing(node, &mut agent)?;
         *author = agent.or(author.take());
         Ok(tenant)

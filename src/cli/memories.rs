@@ -212,7 +212,10 @@ impl List {
         let page = common.show(&reply, |page: &MemoryPage| rows(&page.memories))?;
         match page.next_cursor {
             Some(cursor) => common.remark(&format!("{} in all. For more, add --cursor {cursor}", page.total)),
-            None if page.total == 0 => common.remark("No memories."),
+            None if page.total == 0 => {
+                common.remark("No memories.");
+                super::tenants::hint_at_strays(common)?;
+            }
             None => {}
         }
         Ok(())

@@ -2,7 +2,9 @@
 //!
 //! A command is a call to a REST route, in the running node or, if there is none, inside this process.
 
+mod backup;
 mod client;
+mod courier;
 mod facts;
 mod memories;
 mod node;
@@ -10,6 +12,7 @@ mod output;
 mod peers;
 mod pick;
 mod recall;
+mod sticks;
 mod tenants;
 mod transfer;
 
@@ -99,6 +102,13 @@ enum Command {
     /// List peers, add one by its card, or remove one
     #[command(subcommand)]
     Peer(peers::PeerCommand),
+    /// Sync by an encrypted USB stick, with machines that have no network
+    #[command(subcommand, alias = "stick")]
+    Courier(courier::CourierCommand),
+    /// Write an encrypted copy of this whole node, running or not
+    Backup(backup::Backup),
+    /// Fill a new home from a backup
+    Restore(backup::Restore),
     /// Keep agents or customers apart
     #[command(subcommand)]
     Tenant(tenants::TenantCommand),
@@ -141,6 +151,9 @@ pub fn main() -> ExitCode {
         Command::Id(id) => id.run(&common),
         Command::Invite(invite) => invite.run(&common),
         Command::Join(join) => join.run(&common),
+        Command::Courier(command) => command.run(&common),
+        Command::Backup(backup) => backup.run(&common),
+        Command::Restore(restore) => restore.run(&common),
         Command::Tenant(command) => command.run(&common),
         Command::Peer(command) => command.run(&common),
         Command::Token(command) => command.run(&common),

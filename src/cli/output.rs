@@ -1,8 +1,10 @@
 //! Writes results to standard output, and everything else to standard error.
 
+use std::fs::File;
 use std::io::{self, Write};
+use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -72,11 +74,32 @@ fn harmless(text: &str) -> String {
 /// A bar, or without a `total` a counter. It shows only on a terminal, and goes when it is dropped.
 pub fn progress(what: &'static str, total: Option<u64>) -> ProgressBar {
     let template = if total.is_some() { "{prefix} {wide_bar} {pos}/{len} {eta}" } else { "{prefix} {pos}" };
+    bar(what, template, total)
+}
+
+pub fn progress_in_bytes(what: &'static str) -> ProgressBar {
+    bar(what, "{prefix} {bytes}", None)
+}
+
+fn bar(what: &'static str, template: &str, total: Option<u64>) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("a valid template");
     ProgressBar::new(total.unwrap_or(0))
         .with_style(style)
         .with_prefix(what)
         .with_finish(ProgressFinish::AndClear)
+}
+
+/// Has `write` fill the file at `path`, and returns its size too. An earlier file stays until the new one is whole.
+pub fn write_whole<T>(path: &Path, write: impl FnOnce(&mut File) -> Result<T>) -> Result<(T, u64)> {
+    let unwritable = || format!("cannot write {}", path.display());
+    if path.exists() && !path.is_file() {
+        return Ok((write(&mut File::create(path).with_context(unwritable)?)?, 0));
+    }
+    let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut draft = tempfile::NamedTempFile::new_in(dir).with_context(unwritable)?;
+    let result = write(draft.as_file_mut())?;
+    draft.as_file().sync_all().with_context(unwritable)?;
+    Ok((result, draft.persist(path).with_context(unwritable)?.metadata()?.len()))
 }
 
 pub fn local_time(time: Timestamp) -> String {

@@ -1,21 +1,23 @@
 //! `id`, `invite`, `join` and `peer`.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{IsTerminal, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
-use jiff::SignedDuration;
+use jiff::{Span, SpanRelativeTo};
+use mnemo_sync::{TenantName, Ticket};
 use serde_json::json;
 
 use super::Common;
 use super::client::segment;
-use super::output::{counted, local_time, note, table};
+use super::output::{confirm, counted, local_time, note, table};
 use crate::fleet::identity::Identity;
-use crate::fleet::pairing::{Invited, Joined};
+use crate::fleet::pairing::{Added, Invited, Joined};
 use crate::fleet::peers::{Peer, PeerList};
 use crate::input::read_text;
+use crate::tenants::TenantList;
 
 /// Many times the length of a card.
 const MAX_FILE_BYTES: u64 = 64 << 10;
@@ -32,9 +34,9 @@ pub struct Id {
 
 #[derive(Args)]
 pub struct Invite {
-    /// How long the ticket is good for, such as 90s, 2h or 168h
+    /// How long the ticket is good for, such as 90s, 2h or 7d
     #[arg(long, value_name = "TIME", default_value = "15m")]
-    expires: SignedDuration,
+    expires: Span,
 }
 
 #[derive(Args)]
@@ -44,6 +46,9 @@ pub struct Join {
     /// Where to reach the inviter, if not at the addresses in the ticket
     #[arg(long, value_name = "HOST:PORT")]
     addr: Option<String>,
+    /// Do not ask before sharing what this node already holds in that tenant
+    #[arg(long, short)]
+    yes: bool,
 }
 
 #[derive(Subcommand)]
@@ -69,22 +74,38 @@ impl Id {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let card = |identity: &Identity| identity.card.to_string();
         if !self.renew {
-            return common.show_value(&common.home()?.identity()?.1.into(), card);
+            let identity = Identity::from(common.home()?.identity()?.1);
+            common.show_value(&identity, card)?;
+            if std::io::stderr().is_terminal() {
+                common.remark(&format!(
+                    "This is {}. Its fingerprint is {}.",
+                    identity.name, identity.fingerprint
+                ));
+            }
+            return Ok(());
         }
+        let old = common.home()?.identity()?.1;
         let reply = common.connect()?.post("/identity", &json!({"name": self.name}))?;
         let renewed = |it: &Identity| {
             format!("This node is now {} ({}), with all that it held.", it.name, it.node.short())
         };
-        common.show(&reply, renewed).map(drop)
+        common.show(&reply, renewed)?;
+        common.remark(&format!(
+            "{} stays a peer. If no other machine runs it, wait until the peers are connected, then run `mnemo peer remove {}`.",
+            old.name(),
+            old.node().short()
+        ));
+        Ok(())
     }
 }
 
 impl Invite {
     pub(super) fn run(self, common: &Common) -> Result<()> {
+        let lifetime = self.expires.to_duration(SpanRelativeTo::days_are_24_hours());
+        let seconds = lifetime.map_or(0, |lifetime| lifetime.as_secs().max(0));
         let sync = super::node::sync_address(&common.home()?)?;
         let client = common.connect()?;
-        let reply = client
-            .post("/invitations", &json!({"expires_in": self.expires.as_secs().max(0), "sync": sync}))?;
+        let reply = client.post("/invitations", &json!({"expires_in": seconds, "sync": sync}))?;
         let Invited { tenant, expires, .. } =
             common.show(&reply, |invited: &Invited| invited.ticket.clone())?;
         let start = if client.is_remote() { "On" } else { "Start `mnemo serve` here. Then, on" };
@@ -98,15 +119,33 @@ impl Invite {
 
 impl Join {
     pub(super) fn run(self, common: &Common) -> Result<()> {
-        let body =
-            json!({"ticket": given_text(self.ticket, "a ticket from `mnemo invite`")?, "address": self.addr});
+        let ticket: Ticket = given_text(self.ticket, "a ticket from `mnemo invite`")?.parse()?;
+        if !self.yes && std::io::stdin().is_terminal() {
+            let list: TenantList = common.connect()?.get("/tenants")?.read()?;
+            if let Some(own) =
+                list.tenants.iter().find(|it| it.name == ticket.tenant && it.memories + it.facts > 0)
+            {
+                let held = super::tenants::holdings(own);
+                confirm(
+                    &format!(
+                        "Tenant {} here has {held}. Share them with the inviter and its peers?",
+                        own.name
+                    ),
+                    "nothing was joined",
+                )?;
+            }
+        }
+        let body = json!({"ticket": ticket.to_string(), "address": self.addr});
         let client = common.connect()?;
         let joined = common.show(&client.post("/join", &body)?, |joined: &Joined| {
             format!("Joined tenant {} through {}.", joined.tenant, named(&joined.inviter))
         })?;
         if joined.memories_brought > 0 {
             let count = counted(joined.memories_brought, "memory", "memories");
-            common.remark(&format!("Its members also get the {count} that it held here."));
+            common.remark(&format!("The other members get the {count} that this node had in it."));
+        }
+        if joined.tenant != TenantName::shared() {
+            common.remark(&format!("Agents here use it after `mnemo tenant bind AGENT {}`.", joined.tenant));
         }
         if !client.is_remote() {
             common.remark("Run `mnemo serve` to sync.");
@@ -123,10 +162,17 @@ impl PeerCommand {
                 let card = given_text(card, "a card from `mnemo id`")?;
                 let body = json!({"card": card, "address": addr, "tenants": common.tenant});
                 let client = Common { tenant: Vec::new(), ..common.clone() }.connect()?;
-                let added = |peer: &Peer| format!("Added {} to {}.", named(peer), tenants(peer));
-                if !common.show(&client.post("/peers", &body)?, added)?.connected {
-                    let start = if client.is_remote() { "" } else { ", and both run `mnemo serve`" };
-                    common.remark(&format!("They sync once it has added this node's card too{start}."));
+                let added = |it: &Added| {
+                    let (name, print) = (&it.peer.name, it.peer.node.short());
+                    format!(
+                        "{name} now shares {}. Check that `mnemo id` there gives the fingerprint {print}.",
+                        tenants(&it.peer)
+                    )
+                };
+                let Added { peer, created } = common.show(&client.post("/peers", &body)?, added)?;
+                created.iter().for_each(|name| common.remark(&format!("Tenant {name} is new on this node.")));
+                if !peer.connected {
+                    common.remark("Once it has added this node's card too, they sync by `mnemo serve` or `mnemo courier sync`.");
                 }
             }
             Self::Remove { node } => {
@@ -191,12 +237,22 @@ fn state(peer: &Peer) -> String {
     let changes = |count: u64| counted(count as usize, "change", "changes");
     let mut parts = vec![match peer.last_seen {
         _ if peer.connected => "connected".to_owned(),
+        Some(time) if peer.last_by_stick == Some(time) => {
+            format!("by stick, last heard from {}", local_time(time))
+        }
         Some(time) => format!("last seen {}", local_time(time)),
-        None => "never connected".to_owned(),
+        None => "not heard from yet".to_owned(),
     }];
     parts.extend((peer.behind > 0).then(|| format!("{} behind", changes(peer.behind))));
     parts.extend((peer.ahead > 0).then(|| format!("{} to come from it", changes(peer.ahead))));
-    parts.extend((peer.behind == 0 && peer.ahead == 0).then(|| "up to date".to_owned()));
+    if peer.behind == 0 && peer.ahead == 0 {
+        let is_live = peer.lag.values().all(|lag| lag.syncing);
+        parts.push(if is_live { "up to date" } else { "has confirmed all that is here" }.to_owned());
+    }
+    parts.extend(peer.unconfirmed_erasures.filter(|_| !peer.connected).map(|count| match count {
+        0 => "every erasure confirmed".to_owned(),
+        _ => format!("{} not confirmed", counted(count as usize, "erasure", "erasures")),
+    }));
     let unopened = peer.lag.iter().filter(|(_, lag)| peer.connected && !lag.syncing);
     parts.extend(unopened.map(|(tenant, _)| format!("it does not share {tenant} with this node")));
     parts.extend(peer.trouble.clone());

@@ -90,6 +90,8 @@ impl Move {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let question =
             |count| format!("Move {count} to tenant {}, whose agents and peers will see them?", self.to);
+        // An empty move shows a wrong tenant before anyone is asked.
+        common.connect()?.post("/memories/move", &json!({"ids": [], "to": self.to}))?;
         let selected = self.pick.select(common)?;
         let Some(ids) = self.pick.agree(common, selected, question, "nothing was moved")? else {
             return Ok(());
@@ -98,23 +100,29 @@ impl Move {
         for ids in ids.chunks(IDS_PER_REQUEST) {
             let done: Moved = client.post("/memories/move", &json!({"ids": ids, "to": self.to}))?.read()?;
             all.moved.extend(done.moved);
-            all.assertions += done.assertions;
+            all.facts_changed.extend(done.facts_changed);
+            all.left_superseded.extend(done.left_superseded);
         }
         common.show_value(&all, |all| {
-            let drawn = counted(all.assertions, "assertion of a fact", "assertions of facts");
-            let with = if all.assertions > 0 { format!(", with {drawn}") } else { String::new() };
             let renamed = all
                 .moved
                 .iter()
                 .filter(|(old, new)| old != new)
                 .map(|(old, new)| format!("\n{old} is now {new}"));
-            format!(
-                "Moved {} to {}{with}.{}",
-                memories(all.moved.len()),
-                self.to,
-                renamed.collect::<String>()
-            )
-        })
+            format!("Moved {} to {}.{}", memories(all.moved.len()), self.to, renamed.collect::<String>())
+        })?;
+        for fact in &all.facts_changed {
+            let (entity, attribute) = (&fact.entity, &fact.attribute);
+            common.remark(&format!(
+                "Part of the fact {entity} {attribute} went along; check its value in both tenants."
+            ));
+        }
+        for id in &all.left_superseded {
+            common.remark(&format!(
+                "{id} stays hidden by a memory that has left; `mnemo retract {id} --undo` shows it again."
+            ));
+        }
+        Ok(())
     }
 }
 

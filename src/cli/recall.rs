@@ -52,6 +52,7 @@ impl Recall {
         let recalled = common.show(&reply, render)?;
         if recalled.chunks.is_empty() {
             common.remark("Nothing found.");
+            super::tenants::hint_at_strays(common)?;
         }
         recalled.notice.iter().for_each(|notice| common.remark(&format!("Note: {notice}.")));
         Ok(())

@@ -10,7 +10,7 @@ use super::client::{Reply, segment};
 use super::output::{confirm, counted, local_time, table};
 use crate::access::{Issued, Token, TokenList, token_id};
 use crate::agent::AgentId;
-use crate::tenants::{Changed, Mode, TenantList, TenantView};
+use crate::tenants::{Changed, Mode, Stray, TenantList, TenantView};
 
 #[derive(Subcommand)]
 pub enum TenantCommand {
@@ -70,7 +70,12 @@ impl TenantCommand {
             Self::Bind { agent_id, name } => change("/agents", json!({"agent_id": agent_id, "tenant": name})),
             Self::Mode { mode: Some(mode) } => change("/mode", json!({ "mode": mode })),
             Self::Mode { mode: None } | Self::List => {
-                common.show(&common.connect()?.get("/tenants")?, rows).map(drop)
+                common
+                    .show(&common.connect()?.get("/tenants")?, rows)?
+                    .strays
+                    .iter()
+                    .for_each(|it| tell_of(common, it));
+                Ok(())
             }
             Self::Export { name, file } => {
                 super::transfer::export(&Common { tenant: vec![name], ..common.clone() }, file.as_deref())
@@ -91,9 +96,15 @@ impl TenantCommand {
                     )?;
                 }
                 let reply = common.connect()?.delete(&format!("/tenants/{name}"))?;
-                common
-                    .show(&reply, |it: &TenantView| format!("Dropped {name}, with {}.", holdings(it)))
-                    .map(drop)
+                for agent in common
+                    .show(&reply, |it: &TenantView| format!("Dropped {name}, with {}.", holdings(it)))?
+                    .agents
+                {
+                    common.remark(&format!(
+                        "{agent} is refused until you run `mnemo tenant bind {agent} TENANT`."
+                    ));
+                }
+                Ok(())
             }
         }
     }
@@ -105,7 +116,7 @@ fn show_change(common: &Common, reply: &Reply) -> Result<()> {
     Ok(())
 }
 
-fn holdings(tenant: &TenantView) -> String {
+pub(super) fn holdings(tenant: &TenantView) -> String {
     format!("{}, {}", counted(tenant.memories, "memory", "memories"), counted(tenant.facts, "fact", "facts"))
 }
 
@@ -118,6 +129,25 @@ fn rows(list: &TenantList) -> String {
         [tenant.name.to_string(), holdings(tenant), agents, named("peers", tenant.peers.clone())]
     };
     format!("Mode: {}\n{}", list.mode, table(list.tenants.iter().map(row)))
+}
+
+fn tell_of(common: &Common, Stray { agent_id, tenant, memories }: &Stray) {
+    let count = counted(*memories, "memory", "memories");
+    common.remark(&format!(
+        "{agent_id} has {count} in tenant {tenant}, which it does not read here. Use --tenant {tenant}, or `mnemo tenant bind {agent_id} {tenant}`."
+    ));
+}
+
+/// After a search by `--agent` has found nothing, says where else that agent has memories.
+pub(super) fn hint_at_strays(common: &Common) -> Result<()> {
+    if common.agent.is_some() && common.tenant.is_empty() && !common.json {
+        let list: TenantList = common.connect()?.get("/tenants")?.read()?;
+        list.strays
+            .iter()
+            .filter(|it| Some(&it.agent_id) == common.agent.as_ref())
+            .for_each(|it| tell_of(common, it));
+    }
+    Ok(())
 }
 
 impl TokenCommand {

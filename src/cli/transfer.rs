@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::Common;
 use super::client::Client;
-use super::output::{counted, note, progress};
+use super::output::{counted, note, progress, write_whole};
 use crate::input::decoded;
 use crate::transfer::{ImportRequest, Imported, Item, Refusal, items};
 
@@ -86,7 +86,12 @@ fn summary(report: &Imported) -> String {
     ];
     let others =
         others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("; {count} {what}"));
-    let into = report.tenant.as_ref().map(|tenant| format!(" into {tenant}")).unwrap_or_default();
+    let names = Vec::from_iter(report.tenants.iter().map(|tenant| tenant.as_str()));
+    let into = if names.is_empty() || names == ["shared"] {
+        String::new()
+    } else {
+        format!(" into {}", names.join(", "))
+    };
     format!("Imported {}{into}{}.", counted(report.imported, "record", "records"), others.collect::<String>())
 }
 
@@ -99,16 +104,10 @@ pub(super) fn export(common: &Common, file: Option<&Path>) -> Result<()> {
             write(&client, &mut io::stdout().lock())
         };
     };
-    let unwritable = || format!("cannot write {}", path.display());
-    if path.exists() && !path.is_file() {
-        return write(&client, &mut File::create(path).with_context(unwritable)?);
+    let ((), bytes) = write_whole(path, |file| write(&client, file))?;
+    if !path.is_file() {
+        return Ok(());
     }
-    // An earlier export stays until the new one is whole.
-    let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut draft = tempfile::NamedTempFile::new_in(dir).with_context(unwritable)?;
-    write(&client, &mut draft)?;
-    draft.as_file().sync_all().with_context(unwritable)?;
-    let bytes = draft.persist(path).with_context(unwritable)?.metadata()?.len();
     let done = |_: &Value| format!("Wrote {} ({}).", path.display(), indicatif::HumanBytes(bytes));
     common.show_value(&json!({"file": path.display().to_string(), "bytes": bytes}), done)
 }

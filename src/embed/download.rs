@@ -1,7 +1,6 @@
 //! Downloads the built-in model. A file takes its place only once it matches its pinned checksum.
 
-use std::io::{Read, Write};
-use std::path::Path;
+use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use ureq::tls::{RootCerts, TlsConfig};
 
-use super::files::{Files, Pin, REPOSITORY, sha256};
+use super::files::{Files, Pin, REPOSITORY, sha256, store};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -28,7 +27,7 @@ pub fn fetch(files: &Files) -> Result<()> {
             let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".to_owned());
             let url = format!("{}/{REPOSITORY}/{}", hub.trim_end_matches('/'), pin.remote);
             let bytes = download(&url, pin).with_context(|| format!("cannot download {url}"))?;
-            store(&file.path, &bytes).with_context(|| format!("cannot write {}", file.path.display()))?;
+            store(&file.path, &bytes)?;
         }
     }
     Ok(())
@@ -49,13 +48,4 @@ fn download(url: &str, pin: Pin) -> Result<Vec<u8>> {
     bar.finish_and_clear();
     ensure!(sha256(&bytes) == pin.sha256, "what arrived does not match the pinned checksum");
     Ok(bytes)
-}
-
-fn store(path: &Path, bytes: &[u8]) -> Result<()> {
-    let dir = path.parent().context("it has no directory")?;
-    std::fs::create_dir_all(dir)?;
-    let mut file = tempfile::NamedTempFile::new_in(dir)?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
 }

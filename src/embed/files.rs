@@ -65,6 +65,16 @@ pub struct Pin {
     pub bytes: u64,
 }
 
+/// The same, as a stick carries it.
+pub struct Pinned {
+    /// Its path below the model directory.
+    pub name: String,
+    pub path: PathBuf,
+    pub sha256: &'static str,
+    pub bytes: u64,
+    pub is_here: bool,
+}
+
 pub struct File {
     pub path: PathBuf,
     pub pin: Option<Pin>,
@@ -83,12 +93,35 @@ pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(digest(&SHA256, bytes))
 }
 
+impl Pinned {
+    /// `bytes` must have been checked against the checksum.
+    pub fn install(&self, bytes: &[u8]) -> Result<()> {
+        store(&self.path, bytes)
+    }
+}
+
+pub fn store(path: &Path, bytes: &[u8]) -> Result<()> {
+    let dir = path.parent().context("a file has a directory")?;
+    std::fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
+    Ok(mnemo_sync::replace_file(path, bytes)?)
+}
+
 impl File {
+    /// Its size is taken as proof that it is here, unless it is `in_doubt`.
+    pub fn pinned(&self, in_doubt: bool) -> Option<Pinned> {
+        let Pin { remote, sha256, bytes } = self.pin?;
+        let is_here =
+            self.path.metadata().is_ok_and(|it| it.len() == bytes) && (!in_doubt || self.read().is_ok());
+        Some(Pinned { name: format!("{BUILT_IN}/{remote}"), path: self.path.clone(), sha256, bytes, is_here })
+    }
+
     /// The bytes, and their SHA-256.
     pub fn read(&self) -> Result<(Vec<u8>, String)> {
         let path = self.path.display();
         if self.pin.is_some() && !self.path.exists() {
-            bail!("the embedding model is not here yet; `mnemo serve` or `mnemo model fetch` downloads it");
+            bail!(
+                "the embedding model is not here yet; `mnemo serve` or `mnemo model fetch` downloads it, and `mnemo courier sync` brings it"
+            );
         }
         let bytes = std::fs::read(&self.path).with_context(|| format!("cannot read {path}"))?;
         let sum = sha256(&bytes);

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use self::files::Files;
-pub use self::files::Settings;
+pub use self::files::{Pinned, Settings};
 pub use self::model::{Model, Pace, QueryVector};
 pub use self::vectors::{VectorTable, pack};
 
@@ -87,6 +87,13 @@ impl Embedder {
             }
         }
         self.model.get().cloned()
+    }
+
+    /// The files of the built-in model, if that is the one in use.
+    pub fn pinned_files(&self) -> Vec<Pinned> {
+        let in_doubt = self.model.get().is_none() && self.trouble.lock().is_some();
+        let files = self.files.iter().flat_map(|files| [&files.tokenizer, &files.model]);
+        files.filter_map(|file| file.pinned(in_doubt)).collect()
     }
 
     /// Whether [`fetch`](Self::fetch) could supply the model.

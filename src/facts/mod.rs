@@ -68,6 +68,12 @@ impl Facts {
         found.map(|(key, _)| key.clone()).collect()
     }
 
+    /// The number of facts whose present value `agent` gave.
+    pub fn count_by(&self, agent: &str) -> usize {
+        let winners = self.threads.values().filter_map(Thread::winner);
+        winners.filter(|winner| winner.strongest.credit.agent.as_deref() == Some(agent)).count()
+    }
+
     /// The number of facts that have a value, demoted or not.
     pub fn count(&self) -> usize {
         self.threads.values().filter(|thread| thread.heads().next().is_some()).count()

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use mnemo_crypto::Card;
-use mnemo_sync::{Address, TenantName, Ticket};
+use mnemo_sync::{Address, RosterError, TenantName, Ticket};
 use serde::{Deserialize, Serialize};
 
 use super::peers::{Peer, describe};
@@ -25,6 +25,14 @@ pub struct Introduction {
     address: Option<String>,
     #[serde(default)]
     tenants: Vec<TenantName>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Added {
+    #[serde(flatten)]
+    pub peer: Peer,
+    /// Tenants that this node did not have before.
+    pub created: Vec<TenantName>,
 }
 
 /// The body of `POST /invitations`.
@@ -81,11 +89,20 @@ fn wait_for<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
 }
 
 /// A tenant that this node does not have yet is made.
-pub fn add(node: &Node, introduction: Introduction, named: Option<&TenantName>) -> Result<Peer> {
+pub fn add(node: &Node, introduction: Introduction, named: Option<&TenantName>) -> Result<Added> {
     let card: Card = introduction.card.parse().map_err(Error::invalid)?;
     let (address, mut tenants) = (address_in(introduction.address)?, introduction.tenants);
     if tenants.is_empty() {
         tenants.push(named.cloned().map_or_else(|| only_tenant(node), Ok)?);
+    }
+    // An admission cannot be taken back, so none is made unless all can be.
+    if card.node() == node.card.node() {
+        return Err(RosterError::Oneself.into());
+    }
+    let (held, created): (Vec<_>, Vec<_>) =
+        tenants.iter().cloned().partition(|name| node.tenant(name).is_ok());
+    for name in &held {
+        node.tenant(name)?.replica.check_admission(&node.card, &card)?;
     }
     for name in &tenants {
         node.open_tenant(name)?.replica.admit(&node.key, &node.card, &card)?;
@@ -93,7 +110,7 @@ pub fn add(node: &Node, introduction: Introduction, named: Option<&TenantName>) 
     if let Some(address) = address {
         node.network.set_address(card.node(), address)?;
     }
-    Ok(describe(node, card.node(), card.name().to_owned()))
+    Ok(Added { peer: describe(node, card.node(), card.name().to_owned()), created })
 }
 
 pub fn invite(node: &Node, request: InviteRequest, named: Option<&TenantName>) -> Result<Invited> {

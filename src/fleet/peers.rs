@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use mnemo_crypto::NodeId;
-use mnemo_sync::{Lag, TenantName};
+use mnemo_sync::{Lag, LinkError, TenantName};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -26,7 +26,11 @@ pub struct Peer {
     pub lag: BTreeMap<TenantName, Lag>,
     pub address: Option<String>,
     pub last_seen: Option<Timestamp>,
-    /// Why it is not connected.
+    /// When it last wrote to a stick whose news has reached this node.
+    pub last_by_stick: Option<Timestamp>,
+    /// Erasures that it has not confirmed, if it is reached by stick.
+    pub unconfirmed_erasures: Option<u64>,
+    /// Why it is not connected. None for a peer that is reached by stick alone.
     pub trouble: Option<String>,
     /// Whether two running nodes have its key.
     pub clash: bool,
@@ -54,12 +58,24 @@ pub fn list(node: &Node) -> PeerList {
             "the home of {who} was copied, and both are running with one identity; on the copy, run `mnemo id --renew`"
         )
     };
-    PeerList { warnings: clashing.map(warn).collect(), peers }
+    let mut warnings = Vec::from_iter(clashing.map(warn));
+    let removal = LinkError::Removed.to_string();
+    if let Some(peer) =
+        peers.iter().find(|peer| peer.trouble.as_ref().is_some_and(|it| it.ends_with(&removal)))
+    {
+        warnings.push(format!(
+            "{} says that this node was removed; to return, run `mnemo id --renew` and join again",
+            peer.name
+        ));
+    }
+    PeerList { warnings, peers }
 }
 
 pub(super) fn describe(node: &Node, id: NodeId, name: String) -> Peer {
     let state = node.network.peer(id);
-    let last_seen = state.contact.last_seen.and_then(|millis| Timestamp::from_millisecond(millis).ok());
+    let time = |millis: Option<i64>| millis.and_then(|millis| Timestamp::from_millisecond(millis).ok());
+    let (last_seen, last_by_stick) = (time(state.contact.last_seen), time(state.last_by_stick));
+    let is_offline = last_by_stick.is_some() && last_seen.is_none() && state.contact.address.is_none();
     let (given, seen) =
         (state.contact.address.map(|it| it.to_string()), state.contact.last_address.map(|it| it.to_string()));
     Peer {
@@ -69,10 +85,16 @@ pub(super) fn describe(node: &Node, id: NodeId, name: String) -> Peer {
         tenants: state.lag.keys().cloned().collect(),
         behind: state.lag.values().map(|lag| lag.behind).sum(),
         ahead: state.lag.values().map(|lag| lag.ahead).fold(0, u64::saturating_add),
+        unconfirmed_erasures: state
+            .lag
+            .values()
+            .filter_map(|lag| lag.unconfirmed_erasures)
+            .reduce(u64::saturating_add),
         lag: state.lag,
+        last_by_stick,
         address: if state.connected { seen.or(given) } else { given.or(seen) },
-        last_seen: if state.connected { Some(Timestamp::now()) } else { last_seen },
-        trouble: state.trouble,
+        last_seen: if state.connected { Some(Timestamp::now()) } else { last_seen.max(last_by_stick) },
+        trouble: state.trouble.filter(|_| !is_offline),
         clash: state.has_twin,
         bytes_received: state.bytes_received,
     }

@@ -1,9 +1,10 @@
-//! Peers, pairing and identity.
+//! Peers, pairing, identity and sticks.
 
 use axum::extract::Path;
 use axum::response::Response;
 
 use super::call::{Call, Payload};
+use crate::courier;
 use crate::fleet::{identity, pairing, peers};
 
 pub async fn peers(call: Call) -> Response {
@@ -28,4 +29,16 @@ pub async fn join(call: Call, body: Payload) -> Response {
 
 pub async fn renew(call: Call, body: Payload) -> Response {
     call.answer(|call| identity::renew(&call.node, body.parse()?)).await
+}
+
+pub async fn sync_stick(call: Call, body: Payload) -> Response {
+    call.answer(|call| courier::sync(&call.node, body.parse()?)).await
+}
+
+pub async fn stick_status(call: Call, body: Payload) -> Response {
+    call.answer(|call| courier::status(&call.node, body.parse()?)).await
+}
+
+pub async fn stick_progress(call: Call) -> Response {
+    call.answer(|call| Ok(courier::progress(&call.node))).await
 }

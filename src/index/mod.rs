@@ -89,6 +89,14 @@ impl Index {
         self.agents.iter().filter(|(_, (_, memories))| *memories > 0).map(|(agent, _)| agent)
     }
 
+    pub fn hidden(&self) -> Vec<RecordId> {
+        self.entries
+            .iter()
+            .filter(|entry| entry.is_hidden && !entry.is_erased)
+            .map(|entry| entry.place.id)
+            .collect()
+    }
+
     pub fn memories_of(&self, agent: &AgentId) -> usize {
         self.agents.get(agent).map_or(0, |(_, memories)| *memories)
     }

@@ -9,6 +9,7 @@
 //! | `tenants/<name>/replica.db` | All records of one tenant |
 //! | `run/` | Locks, and the address of the running node |
 
+use std::collections::BTreeSet;
 use std::fs::{DirBuilder, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -24,12 +25,18 @@ use crate::input::read_text;
 const MIN_TOKEN_CHARS: usize = 16;
 /// Where a tenant goes on its way out, so that a crash cannot leave half of one.
 const DROPPED: &str = "dropped";
+const SCRATCH: &str = "scratch-";
 
 /// An open home. Opening takes no lock, and several processes may create one at once.
 pub struct Home {
     pub dir: PathBuf,
     pub config: Config,
     pub token: String,
+}
+
+pub struct Scratch {
+    pub dir: tempfile::TempDir,
+    _lock: File,
 }
 
 impl Home {
@@ -71,7 +78,7 @@ impl Home {
         create_private_dir(&dir)?;
         let entries = std::fs::read_dir(&dir).with_context(|| format!("cannot read {}", dir.display()))?;
         let names = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-        Ok(names.filter(|name| self.store_path(name).exists()).collect())
+        Ok(BTreeSet::from_iter(names.filter(|name| self.store_path(name).exists())).into_iter().collect())
     }
 
     pub fn drop_tenant(&self, tenant: &TenantName) -> Result<()> {
@@ -86,6 +93,31 @@ impl Home {
         let dir = self.dir.join(DROPPED);
         let removed = if dir.exists() { std::fs::remove_dir_all(&dir) } else { Ok(()) };
         removed.with_context(|| format!("cannot remove {}", dir.display()))
+    }
+
+    /// A private folder for plaintext, which goes when it is dropped or, after a crash, at the next start.
+    pub fn scratch(&self) -> Result<Scratch> {
+        let lock = self.scratch_lock()?;
+        lock.lock_shared()?;
+        let dir = tempfile::Builder::new().prefix(SCRATCH).tempdir_in(self.dir.join("run"))?;
+        Ok(Scratch { dir, _lock: lock })
+    }
+
+    pub fn remove_old_scratch(&self) {
+        let Some(_lock) = self.scratch_lock().ok().filter(|lock| lock.try_lock().is_ok()) else { return };
+        let entries = std::fs::read_dir(self.dir.join("run")).into_iter().flatten().flatten();
+        for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(SCRATCH)) {
+            _ = std::fs::remove_dir_all(entry.path());
+        }
+    }
+
+    fn scratch_lock(&self) -> std::io::Result<File> {
+        File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(self.dir.join("run/scratch.lock"))
     }
 
     pub fn set_identity(&self, key: &NodeKey, name: &str) -> Result<()> {

@@ -9,6 +9,7 @@ mod tenant;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -19,7 +20,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
 use self::chores::Bell;
-pub use self::home::{Home, host_name};
+pub use self::home::{Home, create_private_dir, host_name};
 pub use self::locks::{Access, Tenure, access};
 pub use self::tenant::Tenant;
 use crate::access::Tokens;
@@ -44,6 +45,8 @@ pub struct Node {
     pub http_address: OnceLock<SocketAddr>,
     /// Has a serving node close and open again.
     pub restart: Notify,
+    /// What the latest sync of a stick has read and written.
+    pub stick_bytes: Arc<AtomicU64>,
     tenants: RwLock<BTreeMap<TenantName, Arc<Tenant>>>,
     /// Held while a tenant's files are made or removed.
     reshaping: Mutex<()>,
@@ -65,6 +68,7 @@ impl Node {
             tokens: StateFile::open(home.dir.join("tokens.json"))?,
             http_address: OnceLock::new(),
             restart: Notify::new(),
+            stick_bytes: Arc::default(),
             tenants: RwLock::default(),
             reshaping: Mutex::default(),
             bell: Arc::default(),
@@ -74,6 +78,7 @@ impl Node {
             tenure,
         };
         node.home.remove_dropped()?;
+        node.home.remove_old_scratch();
         for name in node.home.tenant_names()?.iter().chain([&TenantName::shared()]) {
             node.open_tenant(name)?;
         }
@@ -89,7 +94,7 @@ impl Node {
         if self.tenants.read().len() >= MAX_TENANTS && !self.home.tenant_dir(name).exists() {
             return Err(Error::TooLarge(format!("a node is limited to {MAX_TENANTS} tenants")));
         }
-        home::create_private_dir(&self.home.tenant_dir(name))?;
+        create_private_dir(&self.home.tenant_dir(name))?;
         let path = self.home.store_path(name);
         let replica = Replica::open(&path, name.clone(), self.key.id(), Surroundings::system());
         let replica = Arc::new(replica.with_context(|| format!("cannot open {}", path.display()))?);

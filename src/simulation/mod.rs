@@ -1,10 +1,11 @@
-//! Seeded fleets that run the real protocol, replica and fact code through random work and faults.
+//! Seeded fleets that run the real protocol, courier, replica and fact code through random work and faults.
 //!
 //! `MNEMO_SEEDS=FIRST..END cargo test --lib simulation` runs other seeds; a failure prints its seed.
 
 #[allow(dead_code, reason = "the tests of the sync crate use the rest")]
 #[path = "../../sync/tests/fleet/fleet.rs"]
 mod fleet;
+mod sticks;
 mod verdict;
 mod world;
 
@@ -15,7 +16,7 @@ const STEPS: usize = 700;
 fn simulate(seed: u64) -> String {
     let mut world = World::new(seed);
     (0..STEPS).for_each(|step| world.step(step));
-    world.heal();
+    world.heal(seed.is_multiple_of(4));
     world.judge()
 }
 

@@ -23,10 +23,12 @@ impl World {
                 assert_eq!(answers(tenant), answers(first), "the facts differ");
             }
             let ids = BTreeSet::from_iter(held.iter().flat_map(|records| records.keys().copied()));
-            assert!(
-                (&promises.stored - &promises.forgotten).is_subset(&ids),
-                "an acknowledged record was lost"
-            );
+            // A stick can bring back an erasure that a restore had undone.
+            let is_kept = |id: &_| {
+                ids.contains(id)
+                    || (promises.ever_forgotten.contains(id) && first.replica.is_erased(*id).unwrap())
+            };
+            assert!(promises.stored.iter().all(is_kept), "an acknowledged record was lost");
             assert!(promises.forgotten.is_disjoint(&ids), "a forgotten record came back");
             for record in held.iter().flat_map(|records| records.values()) {
                 let mark = format!("of-{}", TENANTS[which]);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use mnemo_courier::{Courier, Errand, Stick};
 use mnemo_sync::{Outcome, RecordId, TenantName, Write};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -11,6 +12,7 @@ use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
 use super::fleet::{DAY_MICROS, Fleet, edit, put, records};
+use super::sticks::Sticks;
 use crate::embed::{Embedder, Settings};
 use crate::facts::{self, Key, assertion};
 use crate::input::json::parse;
@@ -27,6 +29,7 @@ const IDS: u64 = 40;
 pub struct Promises {
     pub stored: BTreeSet<RecordId>,
     pub forgotten: BTreeSet<RecordId>,
+    pub ever_forgotten: BTreeSet<RecordId>,
 }
 
 pub struct World {
@@ -38,6 +41,7 @@ pub struct World {
     paired: Vec<(usize, usize)>,
     connected: Vec<(usize, usize)>,
     backups: BTreeMap<usize, Vec<Vec<u8>>>,
+    pub sticks: Sticks,
     rng: StdRng,
 }
 
@@ -52,8 +56,16 @@ impl World {
         }
         let paired = (1..count).map(|n| (rng.random_range(0..n), n)).collect();
         let (tenants, promises) = ((0..count).map(|_| Vec::new()).collect(), Default::default());
-        let mut world =
-            Self { tenants, fleet, promises, paired, connected: Vec::new(), backups: BTreeMap::new(), rng };
+        let mut world = Self {
+            tenants,
+            fleet,
+            promises,
+            paired,
+            connected: Vec::new(),
+            backups: BTreeMap::new(),
+            sticks: Sticks::new(),
+            rng,
+        };
         (0..count).for_each(|n| world.start(n));
         for (host, guest) in world.paired.iter().flat_map(|&(a, b)| [(a, b), (b, a)]) {
             let (host, guest) = (&world.fleet[host], &world.fleet[guest]);
@@ -104,10 +116,20 @@ impl World {
                     self.restore(*n);
                 }
             }
-            (41..120, Some((a, b))) => _ = self.fleet.speak(a, b).unwrap(),
+            (41..44, _) => self.carry(step % Sticks::COUNT, here),
+            (44, _) => self.sticks.mishap(&mut self.rng),
+            (45..120, Some((a, b))) => _ = self.fleet.speak(a, b).unwrap(),
             (120.., Some((a, b))) => while self.fleet.listen(a, b).unwrap() && self.rng.random() {},
             _ => {}
         }
+    }
+
+    fn carry(&self, stick: usize, n: usize) {
+        let (node, stick) = (&self.fleet[n], Stick::at(&self.sticks.mount(stick)).unwrap());
+        let courier = Courier { key: node.key, card: node.card, replicas: &node.replicas, stick: &stick };
+        let problems = courier.run(Errand::Sync).unwrap().problems;
+        // A node that has not yet heard of another cannot open its bundles, or is not known to it.
+        assert!(problems.iter().all(|it| it.kind == mnemo_courier::ProblemKind::ShutOut), "{problems:?}");
     }
 
     fn connect(&mut self, a: usize, b: usize) {
@@ -149,6 +171,7 @@ impl World {
             }
         }
         promises.stored.extend(assertions());
+        promises.ever_forgotten.extend(&promises.forgotten);
     }
 
     fn restart_with_backup(&mut self, n: usize) {
@@ -161,7 +184,7 @@ impl World {
         self.start(n);
     }
 
-    /// What only the overwritten disk held is gone, through no fault of the program.
+    /// What no other node held is gone, through no fault of the program, unless a stick happens to have it.
     fn restore(&mut self, n: usize) {
         let at_risk = |world: &Self, tenant: usize, id: RecordId, nodes: &[usize]| {
             let replicas = || nodes.iter().filter_map(|&node| world.fleet[node].replicas.get(tenant));
@@ -196,9 +219,23 @@ impl World {
         }
     }
 
-    /// Links that are up go on as they are. The fleet must then fall silent.
-    pub fn heal(&mut self) {
-        self.paired.clone().into_iter().for_each(|(a, b)| self.connect(a, b));
+    /// Links that are up go on as they are. Other pairs meet by network or, if `by_stick`, by stick alone.
+    pub fn heal(&mut self, by_stick: bool) {
+        if !by_stick {
+            self.paired.clone().into_iter().for_each(|(a, b)| self.connect(a, b));
+        }
         self.fleet.settle();
+        // Until the stick is left as it was found, which must come to pass.
+        for round in (0..).take_while(|_| by_stick) {
+            let before = self.sticks.names(0);
+            for n in 0..self.tenants.len() {
+                self.carry(0, n);
+                self.fleet.settle();
+            }
+            if self.sticks.names(0) == before {
+                break;
+            }
+            assert!(round < 20, "the stick never came to rest");
+        }
     }
 }

@@ -112,7 +112,7 @@ fn bind_at_first_write(
         named.map_or(Ok(bindings.usual_tenant(agent)), |named| node.tenant(named).map(|_| named.clone()))?;
     let refusal = |why: String, tenant: &TenantName| {
         Error::Forbidden(format!(
-            "nothing was saved: agent {agent} {why}. Say where it writes, as with `mnemo tenant bind {agent} {tenant}`"
+            "refused: agent {agent} {why}. Say where it belongs, as with `mnemo tenant bind {agent} {tenant}`"
         ))
     };
     for other in node.tenants().iter().filter(|other| *other.name() != name) {

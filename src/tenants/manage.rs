@@ -16,6 +16,15 @@ use crate::node::{Node, Tenant};
 pub struct TenantList {
     pub mode: Mode,
     pub tenants: Vec<TenantView>,
+    pub strays: Vec<Stray>,
+}
+
+/// Memories that their agent does not see on this node, since it reads another tenant.
+#[derive(Serialize, Deserialize)]
+pub struct Stray {
+    pub agent_id: AgentId,
+    pub tenant: TenantName,
+    pub memories: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,7 +70,24 @@ pub struct ModeChange {
 
 pub fn list(node: &Node) -> Result<TenantList> {
     let tenants = node.tenants().iter().map(|tenant| view(node, tenant)).collect::<Result<_>>()?;
-    Ok(TenantList { mode: node.bindings.read().mode, tenants })
+    let mut strays = Vec::new();
+    for tenant in node.tenants() {
+        let agents = Vec::from_iter(tenant.index()?.read().agents().cloned());
+        for agent_id in
+            agents.into_iter().filter(|agent| *agent != AgentId::default() && !reads(node, agent, &tenant))
+        {
+            strays.push(Stray {
+                memories: tenant.memories_of(&agent_id)?,
+                agent_id,
+                tenant: tenant.name().clone(),
+            });
+        }
+    }
+    Ok(TenantList { mode: node.bindings.read().mode, tenants, strays })
+}
+
+fn reads(node: &Node, agent: &AgentId, tenant: &Tenant) -> bool {
+    super::tenant_for_reading(node, agent).is_ok_and(|read| read.name() == tenant.name())
 }
 
 fn view(node: &Node, tenant: &Tenant) -> Result<TenantView> {
@@ -111,6 +137,12 @@ fn rebind(node: &Node, agent: &AgentId, to: &TenantName, notes: &mut Vec<String>
                 along: mnemo move --tenant {from} --agent {agent} --everything --to {to}"
             ));
         }
+        if let count @ 1.. = other.facts()?.read().count_by(&agent.to_string()) {
+            notes.push(format!(
+                "Tenant {} keeps {count} of the facts that {agent} set. Only those drawn from a memory move with it.",
+                other.name()
+            ));
+        }
     }
     Ok(())
 }
@@ -119,13 +151,11 @@ pub fn set_mode(node: &Node, ModeChange { mode }: ModeChange) -> Result<Changed>
     let shared = TenantName::shared();
     let notes = node.bindings.update(|bindings| {
         // Agents that wrote only on other nodes must go on reading where they did.
-        for tenant in node.tenants().iter().filter(|_| bindings.is_isolated() != (mode == Mode::Isolated)).collect::<Vec<_>>() {
+        let moves_new_agents = bindings.is_isolated() != (mode == Mode::Isolated);
+        for tenant in node.tenants().iter().filter(|_| moves_new_agents) {
             let agents = Vec::from_iter(tenant.index()?.read().agents().cloned());
-            for agent in agents.iter().filter(|agent| **agent != AgentId::default()) {
-                let reads_here = super::tenant_for_reading(node, agent).is_ok_and(|it| it.name() == tenant.name());
-                if reads_here && bindings.tenant_of(agent).is_none() {
-                    bindings.bind(agent, tenant.name())?;
-                }
+            for agent in agents.iter().filter(|agent| **agent != AgentId::default() && reads(node, agent, tenant)) {
+                bindings.bind(agent, tenant.name())?;
             }
         }
         let those = |in_shared: bool| {

@@ -3,13 +3,14 @@
 //! The copies are on disk before the originals are erased, and their ids follow from the originals', so a
 //! move that is cut short and repeated neither loses nor doubles anything.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mnemo_sync::{Record, RecordId, TenantName, Write};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::memory::Memory;
+use crate::facts::Key;
+use crate::memory::{Memory, State};
 use crate::node::{Node, Tenant};
 
 /// With memories of the largest size, one commit still fits in memory.
@@ -26,8 +27,10 @@ pub struct MoveRequest {
 pub struct Moved {
     /// Each memory's id, and its id in the new tenant. They differ only if the old one is spent there.
     pub moved: BTreeMap<RecordId, RecordId>,
-    /// Assertions of facts that went with them.
-    pub assertions: usize,
+    /// Facts of which assertions went with them. Their values may have changed in both tenants.
+    pub facts_changed: BTreeSet<Key>,
+    /// Memories that stay behind, hidden by one that was moved.
+    pub left_superseded: Vec<RecordId>,
 }
 
 /// Ids that name no memory are passed over.
@@ -63,7 +66,7 @@ pub fn relocate(node: &Node, from: &Tenant, request: MoveRequest) -> Result<Move
                 id,
                 &serde_json::to_vec(&assertion).expect("plain data serialises"),
             )?));
-            report.assertions += 1;
+            report.facts_changed.insert(assertion.key());
         }
         to.replica.append(writes)?;
         let copies = to.replica.get_many(attachments.iter().map(|(id, _)| *id))?;
@@ -73,6 +76,13 @@ pub fn relocate(node: &Node, from: &Tenant, request: MoveRequest) -> Result<Move
         to.replica.attach(&each.collect::<Vec<_>>())?;
         from.replica.append(moved.keys().copied().map(Write::Forget).collect())?;
         report.moved.append(&mut moved);
+    }
+    let hidden = from.index()?.read().hidden();
+    for id in hidden {
+        let state = from.replica.get(id)?.as_ref().map(State::of);
+        if matches!(state, Some(State::Superseded(by)) if report.moved.contains_key(&by)) {
+            report.left_superseded.push(id);
+        }
     }
     Ok(report)
 }

@@ -3,7 +3,7 @@
 //! A record's id follows from the record, so importing it again, here or on another node, adds nothing,
 //! and a forgotten one stays forgotten.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -40,6 +40,8 @@ pub struct Imported {
     pub refused: Vec<Refusal>,
     /// The tenant that takes every record, if the caller or an export has named one.
     pub tenant: Option<TenantName>,
+    /// Those that records went to.
+    pub tenants: BTreeSet<TenantName>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -98,6 +100,7 @@ pub fn import(node: &Node, named: Option<&TenantName>, request: ImportRequest) -
             }
         }
     }
+    import.report.tenants.extend(import.batches.keys().cloned());
     import.batches.into_values().try_for_each(|batch| batch.commit(&mut import.report))?;
     Ok(import.report)
 }
@@ -217,6 +220,7 @@ impl Imported {
     /// Adds the report of a batch whose records started on `lines` of their file.
     pub fn add(&mut self, batch: Self, lines: &[usize]) {
         self.tenant = batch.tenant;
+        self.tenants.extend(batch.tenants);
         self.imported += batch.imported;
         self.already_held += batch.already_held;
         self.forgotten += batch.forgotten;

@@ -73,6 +73,18 @@ pub struct Delta {
     pub bodies: Vec<Body>,
 }
 
+impl Delta {
+    /// The delta in postcard, as it also is inside a frame.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        postcard::to_stdvec(self).expect("plain data serialises")
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) wrote.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        postcard::from_bytes(bytes).ok()
+    }
+}
+
 /// A delta under construction, which stops growing at about [`Self::BUDGET`] bytes.
 #[derive(Default)]
 pub(crate) struct DeltaBuilder {

@@ -12,6 +12,7 @@
 #![warn(missing_docs)]
 
 mod delta;
+mod holdings;
 mod ids;
 mod net;
 mod protocol;
@@ -21,12 +22,13 @@ mod roster;
 mod state_file;
 
 pub use delta::{Body, Delta, SegmentChanges, SegmentState};
+pub use holdings::{Holdings, Receipt};
 pub use ids::{BodyHash, Digest, IdError, RecordId, SegmentId, TenantName};
 pub use net::{
     Address, AddressError, Contact, DEFAULT_PORT, Lag, Listen, Network, PeerState, Ticket, TicketError,
 };
 pub use protocol::{Frame, Link, LinkError, Outlook, Progress, WireError};
 pub use record::{Attachment, Event, Field, MAX_PAYLOAD_BYTES, NewRecord, Outcome, Record, Write};
-pub use replica::{Applied, Cursor, Replica, StoreError, Surroundings};
+pub use replica::{Applied, Cursor, Replica, Snapshot, StoreError, Surroundings};
 pub use roster::{Roster, RosterError};
 pub use state_file::{FileError, StateFile, replace_file};

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use mnemo_crypto::{Card, NodeId, NodeKey, Signature};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use crate::{Event, NewRecord, Replica, StoreError, TenantName, Write};
 
@@ -22,9 +23,9 @@ pub enum RosterError {
     Oneself,
     /// Removal is permanent.
     #[error(
-        "node {0} was removed, and its key can never return; there, run `mnemo id --renew` and pair again"
+        "node {0} was removed from tenant {1}, and its key can never return; there, run `mnemo id --renew` and pair again"
     )]
-    Removed(String),
+    Removed(String, TenantName),
     /// The change could not be stored.
     #[error(transparent)]
     Store(#[from] StoreError),
@@ -73,6 +74,8 @@ pub struct Roster {
     tenant: TenantName,
     own: NodeId,
     motions: Vec<SignedMotion>,
+    /// The same as JSON, by which one that is known is told without checking its signatures again.
+    texts: BTreeSet<String>,
     /// Each removed node, with the nodes whose admission by it stands.
     removed: BTreeMap<NodeId, BTreeSet<NodeId>>,
     members: BTreeMap<NodeId, Card>,
@@ -80,7 +83,14 @@ pub struct Roster {
 
 impl Roster {
     pub(crate) fn new(tenant: TenantName, own: NodeId) -> Self {
-        Self { tenant, own, motions: Vec::new(), removed: BTreeMap::new(), members: BTreeMap::new() }
+        Self {
+            tenant,
+            own,
+            motions: Vec::new(),
+            texts: BTreeSet::new(),
+            removed: BTreeMap::new(),
+            members: BTreeMap::new(),
+        }
     }
 
     pub(crate) fn observe(&mut self, events: &[&Event]) {
@@ -108,6 +118,7 @@ impl Roster {
         if let Motion::Remove { node, known } = &signed.motion {
             self.removed.entry(*node).or_insert_with(|| known.clone()).retain(|it| known.contains(it));
         }
+        self.texts.insert(serde_json::to_string(&signed).expect("plain data serialises"));
         self.motions.push(signed);
         true
     }
@@ -152,6 +163,27 @@ impl Roster {
         Some(links.cloned().collect())
     }
 
+    /// Every signed admission and removal, for a node that may not have had them.
+    pub fn evidence(&self) -> Vec<Box<RawValue>> {
+        self.texts.iter().filter_map(|text| RawValue::from_string(text.clone()).ok()).collect()
+    }
+
+    /// The roster as it would be with `evidence`, which may come from anyone: it counts as far as members
+    /// have signed it.
+    pub fn with_evidence<'a>(&self, evidence: impl IntoIterator<Item = &'a Box<RawValue>>) -> Self {
+        let texts = evidence.into_iter().map(|text| text.get()).filter(|text| !self.texts.contains(*text));
+        let news = BTreeSet::from_iter(texts).into_iter().filter_map(|text| serde_json::from_str(text).ok());
+        let (admissions, mut removals): (Vec<SignedMotion>, _) =
+            news.partition(|it: &SignedMotion| it.admitted().is_some());
+        let mut roster = self.clone();
+        admissions.into_iter().for_each(|signed| _ = roster.take(signed));
+        roster.recount();
+        removals.retain(|signed| roster.contains(signed.by));
+        removals.into_iter().for_each(|signed| _ = roster.take(signed));
+        roster.recount();
+        roster
+    }
+
     /// Whether `node` may hold the tenant.
     pub fn contains(&self, node: NodeId) -> bool {
         self.members.contains_key(&node)
@@ -189,14 +221,19 @@ impl Roster {
 }
 
 impl Replica {
-    /// Lets `peer` hold this tenant. `own` is the card of `key`.
-    pub fn admit(&self, key: &NodeKey, own: &Card, peer: &Card) -> Result<(), RosterError> {
-        if peer.node() == key.id() {
+    /// Whether [`admit`](Self::admit) would refuse.
+    pub fn check_admission(&self, own: &Card, peer: &Card) -> Result<(), RosterError> {
+        if peer.node() == own.node() {
             return Err(RosterError::Oneself);
         }
-        if let Some(card) = [own, peer].into_iter().find(|card| self.roster().was_removed(card.node())) {
-            return Err(RosterError::Removed(card.name().to_owned()));
-        }
+        let removed = [own, peer].into_iter().find(|card| self.roster().was_removed(card.node()));
+        removed
+            .map_or(Ok(()), |card| Err(RosterError::Removed(card.name().to_owned(), self.tenant().clone())))
+    }
+
+    /// Lets `peer` hold this tenant. `own` is the card of `key`.
+    pub fn admit(&self, key: &NodeKey, own: &Card, peer: &Card) -> Result<(), RosterError> {
+        self.check_admission(own, peer)?;
         let motions = [own, peer].map(|card| self.roster().admission(key, card));
         Ok(self.record(motions.into_iter().flatten())?)
     }

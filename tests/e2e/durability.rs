@@ -1,11 +1,11 @@
 //! What is acknowledged survives a crash and a full disk.
 
 use std::collections::BTreeSet;
-use std::process::Command;
 use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
+use crate::drive::Drive;
 use crate::support::{Home, Node, eventually, pair};
 
 fn exported_ids(node: &Node) -> BTreeSet<String> {
@@ -56,25 +56,14 @@ fn a_node_told_to_stop_leaves_its_store_in_one_file() {
     assert!(node.home.run(&["list"]).contains("the last word"));
 }
 
-struct SmallDisk(std::path::PathBuf);
-
-impl Drop for SmallDisk {
-    fn drop(&mut self) {
-        _ = Command::new("umount").arg("--lazy").arg(&self.0).status();
-    }
-}
-
 #[test]
 #[ignore = "needs root, to mount a small disk"]
 fn a_full_disk_gives_an_error_and_no_damage() {
     let home = Home::new();
-    std::fs::create_dir(&home.dir).unwrap();
-    let mount = Command::new("mount").args(["-t", "tmpfs", "-o", "size=6m", "tmpfs"]).arg(&home.dir).status();
-    assert!(mount.unwrap().success());
+    let _disk = Drive::in_memory(&home.dir, 6);
     let ballast = home.dir.join("ballast");
     std::fs::write(&ballast, vec![0; 4 << 20]).unwrap();
     let mut node = Node::on(home);
-    let _disk = SmallDisk(node.home.dir.clone());
 
     let mut acknowledged = BTreeSet::new();
     let (status, refusal) = loop {

@@ -1,10 +1,13 @@
 //! The binary, used as people and agents use it. Every node has a temporary home and listens on loopback
 //! or in a network namespace.
 //!
-//! Tests marked `ignore` need root or the real model; `.ci/run` runs them.
+//! Tests marked `ignore` need root, outside programs or the real model; `.ci/run` runs them.
 
 mod access;
+mod backup;
 mod commands;
+mod courier;
+mod drive;
 mod durability;
 mod embedding;
 mod facts;

@@ -87,6 +87,11 @@ fn a_removal_reaches_every_member_and_only_a_new_key_can_return() {
     lab.agree_with(&desk);
     assert!(peer(&lab, "laptop").is_null() && !laptop.home.holds("theft") && !lab.home.holds("thief"));
 
+    assert!(laptop.status()["warnings"].to_string().contains("this node was removed"));
+    desk.home
+        .refuses(&["peer", "add", &laptop.home.run(&["id"]), "--tenant", "new,shared"], "from tenant shared");
+    assert!(desk.status()["tenants"]["new"].is_null());
+
     let ticket = lab.home.run(&["invite"]);
     laptop.home.refuses(&["join", &ticket], "id --renew");
     laptop.home.run(&["id", "--renew", "--name", "found"]);
@@ -130,7 +135,7 @@ fn a_peer_that_is_away_is_shown_as_behind_with_the_reason() {
     desk.save("seen by both");
     eventually("the peer confirms", || peer(&desk, "lab")["behind"] == 0);
     lab.stop();
-    eventually("the peer is missed", || peer(&desk, "lab")["trouble"].is_string());
+    eventually("the peer is missed", || desk.log().contains("the node is stopping"));
     desk.import((0..3).map(|n| json!({"summary": format!("note {n}")})));
     desk.stop();
     let shown = desk.home.run(&["status"]);

@@ -76,6 +76,8 @@ fn a_customer_holds_one_tenant_and_learns_nothing_of_the_others() {
 
     // The customer's machine has never been told where this agent belongs.
     customer.home.refuses(&["save", "x", "--agent", "acme-bot"], "has memories in tenant acme");
+    let hint = customer.home.pipe(&["list", "--agent", "acme-bot"], "").stderr;
+    assert!(String::from_utf8_lossy(&hint).contains("tenant bind acme-bot acme"));
     customer.home.run(&["save", "planted", "--agent", "insider", "--tenant", "acme"]);
     eventually("the planted memory arrives", || office.home.holds("planted"));
     office.save_with(json!({"summary": "still private", "agent_id": "insider"}));

@@ -85,8 +85,7 @@ pub(super) async fn connect(
         let connecting = endpoint.connect_with(shared.tls.client(peer, purpose), address, "mnemo");
         async move {
             let connecting = connecting.map_err(|error| (0, format!("cannot dial {address}: {error}")))?;
-            let silence =
-                format!("no answer at UDP {address}; check that it runs, is paired, and is not firewalled");
+            let silence = format!("no answer at UDP {address}; check that it runs and is not firewalled");
             let answer = timeout(CONNECT_TIMEOUT, connecting).await.map_err(|_| (1, silence))?;
             answer.map_err(|error| {
                 (if address.ip().is_loopback() { 1 } else { 3 }, connection::explain(&error))
@@ -94,8 +93,7 @@ pub(super) async fn connect(
         }
     };
     // The most telling failure is reported.
-    let nowhere =
-        "it has not been found on this network; give its address with `mnemo peer add CARD --addr HOST`";
+    let nowhere = "it has not been found; check that it runs, or give `mnemo peer add CARD --addr HOST`";
     let mut failure = (-1, nowhere.to_owned());
     let mut attempts = JoinSet::from_iter(whereabouts.seen.iter().copied().map(attempt));
     // A name can take long to look up, which must not hold up the other addresses.

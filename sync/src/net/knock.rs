@@ -69,8 +69,8 @@ impl Shared {
             Request::Join { tenant, secret, card } if card.node() == peer => {
                 let replica = self.replica(&tenant);
                 // Said before the ticket is spent, so that it still serves the node's next key.
-                if replica.as_ref().is_some_and(|replica| replica.roster().was_removed(peer)) {
-                    return Err(text(RosterError::Removed(card.name().to_owned())));
+                if let Some(replica) = replica.as_ref().filter(|replica| replica.roster().was_removed(peer)) {
+                    replica.check_admission(&self.card, &card).map_err(text)?;
                 }
                 self.claim(&tenant, &secret, peer)?;
                 replica.ok_or("the tenant was dropped")?.admit(&self.key, &self.card, &card).map_err(text)?;

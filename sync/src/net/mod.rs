@@ -141,12 +141,16 @@ impl Network {
 
     /// Listens and syncs until `stop` completes, then tells the peers that it is leaving.
     pub async fn run(&self, listen: Listen, stop: impl Future<Output = ()>) {
+        // The connections must still be there when the socket closes, or the peers would not hear why.
+        let farewell = async {
+            stop.await;
+            self.0.note_all_seen(true).await;
+            self.0.close_socket("the node is stopping").await;
+        };
         tokio::select! {
-            () = stop => {}
+            () = farewell => {}
             () = listen::while_needed(&self.0, listen) => {}
         }
-        self.0.note_all_seen(true).await;
-        self.0.close_socket("the node is stopping").await;
     }
 }
 

@@ -31,6 +31,8 @@ pub struct PeerState {
     pub connected: bool,
     /// Its addresses, and when it was last seen.
     pub contact: Contact,
+    /// When it last wrote to a stick that has reached this node, in Unix milliseconds.
+    pub last_by_stick: Option<i64>,
     /// Why it is not connected, if that has been tried.
     pub trouble: Option<String>,
     /// Whether two running nodes have its key.
@@ -50,6 +52,8 @@ pub struct Lag {
     pub behind: u64,
     /// What the peer has told of and this node has yet to receive.
     pub ahead: u64,
+    /// How many erasures the peer has not confirmed, if it has left a receipt on a stick.
+    pub unconfirmed_erasures: Option<u64>,
 }
 
 /// A connection on which a member has answered.
@@ -80,11 +84,20 @@ impl Shared {
         let lag = |replica: Arc<Replica>| {
             let live = line.as_ref().and_then(|line| line.link.lock().progress(replica.tenant()));
             let remembered = contact.confirmed.get(replica.tenant()).copied().unwrap_or(0);
+            let receipt = replica.receipts().remove(&peer);
+            let remembered = remembered.max(receipt.map_or(0, |it| it.items));
             let (confirmed, ahead) = live.map_or((remembered, 0), |it| (it.confirmed, it.to_come));
             let behind = replica.catalog().items().saturating_sub(confirmed);
-            (replica.tenant().clone(), Lag { syncing: live.is_some(), behind, ahead })
+            let erased = || replica.erasures().unwrap_or(u64::MAX);
+            let unconfirmed_erasures =
+                receipt.map(|it| if behind == 0 { 0 } else { erased().saturating_sub(it.erased) });
+            (replica.tenant().clone(), Lag { syncing: live.is_some(), behind, ahead, unconfirmed_erasures })
         };
+        // A clock with no network drifts, but a receipt cannot be later than its arrival.
+        let heard =
+            |it: &Arc<Replica>| it.catalog().receipts.get(&peer).map(|(it, arrived)| it.at.min(*arrived));
         PeerState {
+            last_by_stick: self.replicas().iter().filter_map(heard).max(),
             lag: self.replicas().into_iter().filter(|it| it.roster().contains(peer)).map(lag).collect(),
             connected: line.is_some(),
             bytes_received: line.map_or(0, |line| line.connection.stats().udp_rx.bytes),
@@ -157,8 +170,11 @@ impl Shared {
         self.links.send_replace(());
     }
 
-    /// Logs a reason once, however often the retries repeat it.
+    /// Logs a reason once, however often the retries repeat it, and not while this node is stopping.
     pub(super) fn note_trouble(&self, peer: NodeId, reason: Reason) {
+        if self.socket.lock().is_none() {
+            return;
+        }
         let name = self.name_of(peer);
         let mut peers = self.peers.lock();
         let peer = peers.entry(peer).or_default();

@@ -9,7 +9,7 @@ use super::LinkError;
 use super::wire::{Message, Outlook};
 use crate::delta::{BodyRef, DeltaBuilder};
 use crate::replica::Offer;
-use crate::{Cursor, Delta, Digest, Replica, SegmentId, SegmentState};
+use crate::{Cursor, Delta, Digest, Receipt, Replica, SegmentId, SegmentState};
 
 /// Bounds on what a peer can make this node remember: many times what a million records need.
 const MAX_SEGMENTS: usize = 1 << 18;
@@ -47,6 +47,7 @@ pub(super) struct Session {
     received: BTreeSet<SegmentId>,
     /// What to say of the network, and whether that has been said.
     outlook: (Outlook, bool),
+    told_receipts: BTreeMap<NodeId, Receipt>,
     /// Segments in which the peer may lack something.
     unsettled: BTreeSet<SegmentId>,
     seen_generation: u64,
@@ -76,6 +77,7 @@ impl Session {
             confirmed: BTreeMap::new(),
             received: BTreeSet::new(),
             outlook: (Outlook::default(), true),
+            told_receipts: BTreeMap::new(),
             unsettled: BTreeSet::new(),
             seen_generation: 0,
             retried: BTreeSet::new(),
@@ -135,6 +137,7 @@ impl Session {
             (Stage::Live, Message::Delta(delta)) => self.receive(&delta)?,
             (Stage::Live, Message::Want(bodies)) => self.wanted.extend(bodies),
             (Stage::Live, Message::Holds(counts)) => self.confirmed.extend(counts),
+            (Stage::Live, Message::Receipts(receipts)) => self.replica.note_receipts(receipts)?,
             _ => return Err(LinkError::Protocol("a message out of turn")),
         }
         if self.confirmed.len() > MAX_SEGMENTS || self.wanted.len() + self.owed.len() > MAX_WANTED {
@@ -205,10 +208,13 @@ impl Session {
             }
             self.may_be_missing = false;
         }
-        let mut delta = DeltaBuilder::default();
+        let (receipts, mut delta) = (self.replica.receipts(), DeltaBuilder::default());
         self.offer_segments(&mut delta)?;
         self.offer_bodies(&mut delta)?;
-        Ok(delta.finish().map(Message::Delta))
+        Ok(delta.finish().map(Message::Delta).or_else(|| {
+            let is_news = std::mem::replace(&mut self.told_receipts, receipts.clone()) != receipts;
+            is_news.then_some(Message::Receipts(receipts))
+        }))
     }
 
     fn offer_segments(&mut self, delta: &mut DeltaBuilder) -> Result<(), LinkError> {

@@ -9,7 +9,7 @@ use mnemo_crypto::NodeId;
 use serde::{Deserialize, Serialize};
 
 use crate::delta::BodyRef;
-use crate::{Delta, Digest, SegmentId, SegmentState};
+use crate::{Delta, Digest, Receipt, SegmentId, SegmentState};
 
 const VERSION: u16 = 1;
 const MAGIC: &[u8; 6] = b"mnemo\0";
@@ -55,6 +55,8 @@ pub(crate) enum Message {
     /// "I have stored your delta, and now hold this many items of its segments."
     Holds(Vec<(SegmentId, u64)>),
     Outlook(Outlook),
+    /// "Sticks have brought these, and I have sent you all that their nodes held."
+    Receipts(BTreeMap<NodeId, Receipt>),
 }
 
 /// What one node sees of the network. It grants nothing.

@@ -11,6 +11,7 @@ pub(crate) struct Catalog {
     generation: u64,
     /// Counts the deltas that brought bodies, one of which a peer may be waiting for.
     pub body_deliveries: u64,
+    pub receipts: super::carriage::Receipts,
 }
 
 impl Catalog {

@@ -89,11 +89,7 @@ impl Replica {
         };
         if !growth.bytes.is_empty() {
             delta.add_changes(SegmentChanges { id, state: state.clone(), bytes: growth.bytes });
-            let mut bodies = growth.items.iter().filter_map(|item| match item {
-                Item::Entry(id, entry) => Some(BodyRef { id: *id, hash: entry.hash }),
-                _ => None,
-            });
-            self.offer_bodies(&mut bodies, delta)?;
+            self.offer_bodies(&mut growth.items.iter().filter_map(Item::body), delta)?;
         }
         Ok(Offer::Made(state))
     }

@@ -12,6 +12,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::serde_as;
 
+use crate::delta::BodyRef;
 use crate::ids::BinaryId;
 use crate::{BodyHash, Field, RecordId};
 
@@ -33,6 +34,13 @@ pub(super) enum Item {
 }
 
 impl Item {
+    pub fn body(&self) -> Option<BodyRef> {
+        match self {
+            Self::Entry(id, entry) => Some(BodyRef { id: *id, hash: entry.hash }),
+            _ => None,
+        }
+    }
+
     pub fn encode(&self) -> (String, Vec<u8>) {
         let (key, value) = match self {
             Self::Entry(id, entry) => (id.to_string(), postcard::to_stdvec(entry)),

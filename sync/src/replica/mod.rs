@@ -4,6 +4,7 @@
 
 mod append;
 mod blobs;
+mod carriage;
 mod catalog;
 mod error;
 mod exchange;
@@ -13,6 +14,7 @@ mod read;
 mod schema;
 mod segment;
 mod shelf;
+mod snapshot;
 mod surroundings;
 
 use std::path::Path;
@@ -31,6 +33,7 @@ use self::ledger::Ledger;
 pub use self::read::Cursor;
 use self::read::Readers;
 use self::shelf::Shelf;
+pub use self::snapshot::Snapshot;
 pub use self::surroundings::Surroundings;
 pub(crate) use self::surroundings::system_micros;
 use crate::{Digest, Event, Record, RecordId, Roster, TenantName, roster};
@@ -74,6 +77,7 @@ impl Replica {
         let db = schema::open_writer(path)?;
         let mut catalog = Catalog::default();
         catalog.update(shelf::states(&db)?);
+        catalog.receipts = carriage::receipts(&db)?;
         let writer = Writer {
             db,
             shelf: Shelf::default(),

@@ -33,19 +33,26 @@ const MIGRATIONS: &[&str] = &["
     CREATE TABLE attachments (
         body INTEGER, label TEXT, blob INTEGER NOT NULL, PRIMARY KEY (body, label)) WITHOUT ROWID;
 
+    -- What sticks have brought: other nodes' receipts, and the bundles that are held in full.
+    CREATE TABLE receipts (
+        node BLOB PRIMARY KEY, items INTEGER, erased INTEGER, at INTEGER, arrived INTEGER) WITHOUT ROWID;
+    CREATE TABLE deliveries (row INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE);
+
     CREATE TABLE local (open_segment BLOB, wiped_bytes INTEGER NOT NULL);
     INSERT INTO local VALUES (NULL, 0);
 "];
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 
+pub(super) fn pending_migrations(db: &Connection) -> Result<&'static [&'static str]> {
+    let version: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    MIGRATIONS.get(version as usize..).ok_or(StoreError::Newer(version))
+}
+
 pub(super) fn open_writer(path: &Path) -> Result<Connection> {
     let mut db = Connection::open(path)?;
     db.busy_timeout(BUSY_TIMEOUT)?;
-    let version: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    let Some(pending) = MIGRATIONS.get(version as usize..) else {
-        return Err(StoreError::Newer(version));
-    };
+    let pending = pending_migrations(&db)?;
     // `fullfsync` is what makes a commit durable on macOS. Temporary files would put text outside the home.
     db.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;

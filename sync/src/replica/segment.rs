@@ -33,6 +33,10 @@ impl Segment {
         Ok(Self { doc: doc.with_actor(ActorId::from(actor)) })
     }
 
+    pub fn save(&self) -> Vec<u8> {
+        self.doc.save()
+    }
+
     /// The whole document in its compact form, if that form loads again.
     pub fn save_verified(&self) -> Result<Vec<u8>, String> {
         guarded(|| self.doc.save_and_verify().map_err(|error| error.to_string()))
@@ -69,7 +73,7 @@ impl Segment {
     /// What a replica that holds `heads` lacks. Each of them must be known here.
     pub fn since(&self, heads: &[Head]) -> Growth {
         if heads.is_empty() {
-            return self.whole(self.doc.save());
+            return self.whole(self.save());
         }
         let heads: Vec<_> = heads.iter().copied().map(ChangeHash).collect();
         self.growth_of(&self.doc.get_changes(&heads))

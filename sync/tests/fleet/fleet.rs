@@ -10,6 +10,8 @@ use mnemo_sync::{
     Cursor, Frame, Link, LinkError, NewRecord, Outcome, Record, RecordId, Replica, Surroundings, TenantName,
     Write,
 };
+use rand::RngExt;
+use rand::rngs::StdRng;
 use tempfile::TempDir;
 
 pub const KIND: &str = "note";
@@ -87,6 +89,23 @@ pub fn put(id: RecordId, text: &str, sources: &[RecordId]) -> Write {
 
 pub fn edit(id: RecordId, value: &str) -> Write {
     Write::Edit { id, name: "colour".into(), value: value.into() }
+}
+
+pub fn mutate(bytes: &mut Vec<u8>, rng: &mut StdRng) {
+    for _ in 0..rng.random_range(1..4) {
+        let at = rng.random_range(0..bytes.len());
+        let end = rng.random_range(at..bytes.len().min(at + 12)) + 1;
+        match rng.random_range(0..12) {
+            0 => bytes.truncate(at + 1),
+            1 => drop(bytes.splice(at..at, bytes[at..end].to_vec())),
+            2 if end - at < bytes.len() => drop(bytes.drain(at..end)),
+            // The longest numbers that postcard and Automerge can write.
+            3 | 4 => bytes[at..end].fill(0xff),
+            5 => bytes[at..end].fill(0),
+            6..9 => bytes[at] = rng.random(),
+            _ => bytes[at] ^= 1 << rng.random_range(0..8),
+        }
+    }
 }
 
 /// One node's end of a connection, and the frames on their way to it.

@@ -4,24 +4,7 @@ use mnemo_sync::{Attachment, Frame, RecordId, Write};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::fleet::{Fleet, edit, put};
-
-fn mutate(bytes: &mut Vec<u8>, rng: &mut StdRng) {
-    for _ in 0..rng.random_range(1..4) {
-        let at = rng.random_range(0..bytes.len());
-        let end = rng.random_range(at..bytes.len().min(at + 12)) + 1;
-        match rng.random_range(0..12) {
-            0 => bytes.truncate(at + 1),
-            1 => drop(bytes.splice(at..at, bytes[at..end].to_vec())),
-            2 if end - at < bytes.len() => drop(bytes.drain(at..end)),
-            // The longest numbers that postcard and Automerge can write.
-            3 | 4 => bytes[at..end].fill(0xff),
-            5 => bytes[at..end].fill(0),
-            6..9 => bytes[at] = rng.random(),
-            _ => bytes[at] ^= 1 << rng.random_range(0..8),
-        }
-    }
-}
+use crate::fleet::{Fleet, edit, mutate, put};
 
 #[test]
 fn no_frame_panics_or_damages_the_store() {

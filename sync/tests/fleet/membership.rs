@@ -30,7 +30,7 @@ fn a_removed_node_gets_nothing_more_and_cannot_return() {
     assert!(matches!(fleet.run()[..], [LinkError::Removed]));
     assert!(fleet[1].text(later).is_some() && fleet[2].text(later).is_none());
     let again = fleet[1].replica().admit(fleet[1].key, fleet[1].card, fleet[2].card);
-    assert!(matches!(again, Err(RosterError::Removed(_))));
+    assert!(matches!(again, Err(RosterError::Removed(..))));
 }
 
 #[test]

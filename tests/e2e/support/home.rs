@@ -29,6 +29,7 @@ impl Home {
             ("MNEMO_MODEL_DIR", root.path().join("models").to_str().unwrap()),
             ("HOME", root.path().to_str().unwrap()),
             ("TZ", "UTC"),
+            ("DBUS_SESSION_BUS_ADDRESS", "unix:path=/nonexistent"),
         ]
         .map(|(name, value)| (name, value.to_owned()));
         Self { dir: root.path().join("home"), root, env: env.into(), launcher: Vec::new() }
@@ -102,6 +103,12 @@ impl Home {
         assert!(output.status.code() == Some(1) && error.contains(cause), "{args:?}: {error}");
     }
 
+    /// Imports `note 0`, `note 1`…
+    pub fn import_lines(&self, count: usize) {
+        let lines: String = (0..count).map(|n| format!("{{\"summary\": \"note {n}\"}}\n")).collect();
+        self.run(&["import", &self.file("lines", lines)]);
+    }
+
     /// Whether any file of the home holds `text`.
     pub fn holds(&self, text: &str) -> bool {
         let holds = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).contains(text);
@@ -119,7 +126,7 @@ impl Home {
     }
 }
 
-fn files_under(dir: &Path) -> Vec<PathBuf> {
+pub fn files_under(dir: &Path) -> Vec<PathBuf> {
     let paths = std::fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
     paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
 }

@@ -6,7 +6,7 @@ pub mod toy_model;
 
 use std::time::{Duration, Instant};
 
-pub use home::Home;
+pub use home::{Home, files_under};
 pub use node::{Node, Rest, invite, pair};
 
 /// Long enough for the slowest machine: a wait that ends is a failure, never a measurement.
