@@ -13,6 +13,7 @@ pub fn carry(corpus: &Corpus, size: usize) {
     let mut home = with_synthetic_vectors(corpus, size);
     // So that the model is not part of the figures.
     home.env.insert("MNEMO_MODEL_DIR", home.path("no models"));
+    home.env.insert("MNEMO_OFFLINE", "1".into());
     let (mut desk, vault) = (Node::on(home), Node::on(without_model_files()));
     for (here, there) in [(&desk, &vault), (&vault, &desk)] {
         here.home.run(&["peer", "add", &there.home.run(&["id"])]);
