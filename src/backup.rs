@@ -13,8 +13,16 @@ use crate::node::{Home, Tenure};
 const FORMAT_FILE: &str = "mnemo-backup";
 const FORMAT: u32 = 1;
 /// Invitations are left out: one that was open then may have been used since.
-const SMALL_FILES: [&str; 6] =
-    ["config.toml", "node.key", "token", "tokens.json", "agents.json", "peers.json"];
+const SMALL_FILES: [&str; 8] = [
+    "config.toml",
+    "node.key",
+    "token",
+    "tokens.json",
+    "agents.json",
+    "peers.json",
+    "pauses.json",
+    "gate.token",
+];
 
 fn store_name(tenant: &TenantName) -> String {
     format!("tenants/{tenant}/replica.db")
@@ -22,11 +30,16 @@ fn store_name(tenant: &TenantName) -> String {
 
 /// Returns the tenants that it holds.
 pub fn write(home: &Home, lock: &Lock, output: impl Write) -> Result<Vec<TenantName>> {
-    home.identity()?;
     let tenants = home.tenant_names()?;
     // All are taken before any is copied, so that a memory on its way between two tenants is in one of them.
     let snapshots =
         tenants.iter().map(|name| Snapshot::take(&home.store_path(name))).collect::<Result<Vec<_>, _>>()?;
+    // A mistyped home is a new and empty one, whose backup must not replace a good one.
+    ensure!(
+        snapshots.iter().any(|it| it.is_empty().is_ok_and(|empty| !empty)),
+        "{} holds no records; is it the right --home?",
+        home.dir.display()
+    );
     let mut archive = tar::Builder::new(lock.seal(output)?);
     let mut add = |name: &str, size: u64, content: &mut dyn Read| {
         let mut header = tar::Header::new_gnu();
@@ -81,7 +94,9 @@ fn unpack(plain: impl Read, staged: &Path) -> Result<Vec<TenantName>> {
     let (mut archive, mut tenants) = (tar::Archive::new(plain), Vec::new());
     crate::node::create_private_dir(&staged.join("tenants"))?;
     for (number, entry) in archive.entries()?.enumerate() {
-        let mut entry = entry.context(damaged)?;
+        let mut entry = entry.map_err(|_| {
+            anyhow::anyhow!(if number == 0 { "it is damaged, or not a mnemo backup" } else { damaged })
+        })?;
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         if number == 0 {
             ensure!(name == FORMAT_FILE, "it is not a mnemo backup");

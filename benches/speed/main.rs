@@ -1,5 +1,6 @@
 //! Times the release binary through REST and the command line. docs/performance.md gives the method.
 
+mod agents;
 mod corpus;
 mod fleet;
 mod others;
@@ -49,8 +50,10 @@ fn main() {
     if runs(Part::Node) {
         let mut node = single::fill(&corpus, options.size);
         let ours = single::rest(&node, &corpus, options.size);
+        agents::mcp(&node, &corpus);
         single::commands(&mut node, &corpus);
         fleet::push(&node);
+        agents::backfill(&node, &corpus);
         drop(node);
         if options.others {
             others::compare(&corpus, options.size, &ours);

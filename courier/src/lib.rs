@@ -78,7 +78,8 @@ impl Courier<'_> {
             visits.push(visit);
         }
         report.is_known = visits.iter().any(Visit::has_met_a_member);
-        let may_write = may_change && (errand == Errand::Sync || report.is_known);
+        let may_write =
+            may_change && (report.is_known || (errand == Errand::Sync && !survey.shuts_out(self)?));
         if may_write {
             survey.leftovers.iter().for_each(|name| _ = self.stick.shred(name));
         }
@@ -86,6 +87,10 @@ impl Courier<'_> {
             visit.finish(may_write, &mut report)?;
         }
         survey.finish(self, may_write, &mut report)?;
+        // Damage is the cause of what is lacking, and has its own advice.
+        if report.problems.iter().any(|it| it.kind == ProblemKind::Damaged) {
+            report.problems.retain(|it| it.kind != ProblemKind::Incomplete);
+        }
         Ok(report)
     }
 }

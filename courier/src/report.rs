@@ -17,8 +17,7 @@ pub struct Report {
     /// Whether the stick had a bundle of this node or of one of its peers.
     pub is_known: bool,
     /// Whether it had a bundle of another node that this one can open.
-    #[serde(skip)]
-    pub(crate) has_mail: bool,
+    pub has_mail: bool,
 }
 
 /// What moved in one tenant, in items: records, edits and erasures.
@@ -45,6 +44,8 @@ pub struct Problem {
     pub kind: ProblemKind,
     /// The file, if it concerns one.
     pub file: Option<String>,
+    /// The tenant, if that is known.
+    pub tenant: Option<TenantName>,
     /// The cause, and what to do.
     pub message: String,
 }
@@ -55,6 +56,8 @@ pub struct Problem {
 pub enum ProblemKind {
     /// A file does not match its checksum, or part of a set is missing.
     Damaged,
+    /// Records are listed whose content is not on the stick.
+    Incomplete,
     /// A bundle's sender is not on the roster.
     Stranger,
     /// A bundle's sender was removed.
@@ -70,12 +73,12 @@ pub enum ProblemKind {
 impl Problem {
     /// A problem with no particular file.
     pub fn new(kind: ProblemKind, message: impl ToString) -> Self {
-        Self { kind, file: None, message: message.to_string() }
+        Self { kind, file: None, tenant: None, message: message.to_string() }
     }
 
     /// A problem with `file`, which the message then starts with.
     pub fn with_file(kind: ProblemKind, file: &str, message: impl std::fmt::Display) -> Self {
-        Self { kind, file: Some(file.to_owned()), message: format!("mnemo/{file} {message}") }
+        Self { kind, file: Some(file.to_owned()), tenant: None, message: format!("mnemo/{file} {message}") }
     }
 
     /// A damaged `file` that this node cannot replace.
@@ -83,7 +86,7 @@ impl Problem {
         Self::with_file(
             ProblemKind::Damaged,
             file,
-            "is damaged. Sync the stick on the node that wrote it, which mends it",
+            "is damaged. Sync the stick on the node that wrote it, which mends it; or delete the file, and any node that has its content writes that again",
         )
     }
 }

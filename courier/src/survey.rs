@@ -25,7 +25,10 @@ pub(crate) struct Survey {
     /// Too damaged to show whose they are.
     wrecks: Vec<(String, Name)>,
     newer: Vec<String>,
-    sealed: usize,
+    /// Intact, and encrypted to other keys.
+    sealed: Vec<(String, Name)>,
+    /// Age files under other names.
+    misnamed: Vec<String>,
 }
 
 pub(crate) fn survey(stick: &Stick, opener: &Opener) -> Result<Survey, CourierError> {
@@ -35,6 +38,12 @@ pub(crate) fn survey(stick: &Stick, opener: &Opener) -> Result<Survey, CourierEr
             .strip_suffix(MARK)
             .filter(|bundle| Name::parse(bundle).is_some() && stick.size(bundle).is_none());
         survey.leftovers.extend(marked.or(Some(&*file).filter(|it| is_draft(it))).map(str::to_owned));
+        if Name::parse(&file).is_none()
+            && file.to_ascii_lowercase().ends_with(".age")
+            && !file.starts_with('.')
+        {
+            survey.misnamed.push(file.clone());
+        }
         let Some(name) = Name::parse(&file).filter(|_| stick.size(&file).is_some()) else { continue };
         let is_damaged = stick.sound_size(&file) != Some(name.bytes);
         let opened = stick.read(&file).map_err(Unreadable::from).and_then(|input| Reader::new(input, opener));
@@ -45,7 +54,7 @@ pub(crate) fn survey(stick: &Stick, opener: &Opener) -> Result<Survey, CourierEr
                 survey.found.push(Found { file, name, manifest, is_damaged });
             }
             Err(Unreadable::Newer) => survey.newer.push(file),
-            Err(Unreadable::NotForUs) if is_intact() => survey.sealed += 1,
+            Err(Unreadable::NotForUs) if is_intact() => survey.sealed.push((file, name)),
             _ => survey.wrecks.push((file, name)),
         }
     }
@@ -64,7 +73,7 @@ impl Found {
         let who = format!("{} ({})", mnemo_crypto::Card::name_from(sender_name), sender.short());
         if was_removed {
             let message = format!(
-                "was refused: it is from {who}, which was removed from tenant {tenant}. Delete the file"
+                "was refused: it is from {who}, which was removed from tenant {tenant}. Delete the file: it may hold text that has been erased since. That also gives up whatever that node wrote last"
             );
             return Problem::with_file(ProblemKind::Removed, &self.file, message);
         }
@@ -72,11 +81,32 @@ impl Found {
             "was refused: it is from {who}, which is not a peer in tenant {tenant}. If that is your machine, run \
             `mnemo id > its.card` there and `mnemo peer add its.card --tenant {tenant}` here; if not, delete the file"
         );
-        Problem::with_file(ProblemKind::Stranger, &self.file, message)
+        Problem {
+            tenant: Some(tenant.clone()),
+            ..Problem::with_file(ProblemKind::Stranger, &self.file, message)
+        }
     }
 }
 
+fn is_held(courier: &Courier<'_>, name: &Name) -> Result<bool, CourierError> {
+    Ok(courier
+        .replicas
+        .iter()
+        .map(|replica| replica.has_delivery(name.batch))
+        .collect::<Result<Vec<_>, _>>()?
+        .contains(&true))
+}
+
 impl Survey {
+    /// Whether the stick is somebody else's, and this node has nobody to write to.
+    pub fn shuts_out(&self, courier: &Courier<'_>) -> Result<bool, CourierError> {
+        let is_own =
+            self.sealed.iter().map(|(_, name)| is_held(courier, name)).collect::<Result<Vec<_>, _>>()?;
+        Ok(!is_own.is_empty()
+            && !is_own.contains(&true)
+            && courier.replicas.iter().all(|it| it.roster().peers().next().is_none()))
+    }
+
     /// Deals with the files that no tenant has taken. The tenants must have written what the stick lacked.
     pub fn finish(
         self,
@@ -86,11 +116,7 @@ impl Survey {
     ) -> Result<(), CourierError> {
         let is_replenished = may_write && report.problems.iter().all(|it| it.kind != ProblemKind::Unwritten);
         for (file, name) in self.wrecks {
-            let mut is_held = false;
-            for replica in courier.replicas {
-                is_held |= replica.has_delivery(name.batch)?;
-            }
-            if is_held && is_replenished && courier.stick.shred(&file).is_ok() {
+            if is_held(courier, &name)? && is_replenished && courier.stick.shred(&file).is_ok() {
                 report.mended.push(file);
             } else {
                 report.problems.push(Problem::damaged(&file));
@@ -103,10 +129,20 @@ impl Survey {
         };
         report.problems.extend(self.newer.iter().map(String::as_str).map(upgrade));
 
-        report.sealed_files = self.sealed;
-        if self.sealed > 0
+        let ignored = "is not named as a bundle, so it is neither read nor cleared of erased text. Delete it, or give it its name back";
+        report
+            .problems
+            .extend(self.misnamed.iter().map(|file| Problem::with_file(ProblemKind::Damaged, file, ignored)));
+
+        // One that this node holds in full was encrypted to a key that it has given up.
+        for (file, name) in &self.sealed {
+            report.sealed_files += usize::from(
+                !(is_replenished && is_held(courier, name)? && courier.stick.shred(file).is_ok()),
+            );
+        }
+        if report.sealed_files > 0
+            && !report.is_known
             && courier.replicas.iter().all(|replica| replica.receipts().is_empty())
-            && !report.has_mail
         {
             let (name, print) = (courier.card.name(), courier.card.node().short());
             report.problems.push(Problem::new(

@@ -24,8 +24,8 @@ pub(crate) struct Visit<'a> {
     courier: &'a Courier<'a>,
     replica: &'a Replica,
     batches: Vec<Batch>,
-    /// What the replica held before, and how many records it had erased.
-    before: (Holdings, u64),
+    /// What the replica held before, how many records it had erased, and how many bodies it lacked.
+    before: (Holdings, u64, usize),
     has_read: bool,
 }
 
@@ -52,7 +52,7 @@ impl<'a> Visit<'a> {
         for found in survey.found.extract_if(.., |found| found.manifest.tenant == *replica.tenant()) {
             groups.entry((found.name.batch, found.manifest.sender)).or_default().push(found);
         }
-        let before = (replica.holdings(), replica.erasures()?);
+        let before = (replica.holdings(), replica.erasures()?, replica.missing_bodies()?);
         let mut visit = Self { courier, replica, batches: Vec::new(), before, has_read: false };
         for mut files in groups.into_values() {
             files.sort_by_key(|found| found.name.part);
@@ -101,7 +101,15 @@ impl<'a> Visit<'a> {
     }
 
     pub fn finish(self, may_write: bool, report: &mut Report) -> Result<(), CourierError> {
-        let standing = Standing::of(self.courier, self.replica, self.roster())?;
+        let mut standing = Standing::of(self.courier, self.replica, self.roster())?;
+        // A receipt must be later than the last, even if the clock has been set back.
+        let earlier = self
+            .batches
+            .iter()
+            .filter(|it| it.is_trusted)
+            .filter_map(|it| it.manifest().receipts.get(&standing.own));
+        standing.receipt.at =
+            earlier.map(|receipt| receipt.at.saturating_add(1)).fold(standing.receipt.at, i64::max);
         let plan = Plan::new(&self.batches, &standing, self.has_read);
         let on_stick = Holdings::from_iter(plan.sound.iter().map(|batch| &batch.manifest().holds));
         let offered =
@@ -114,6 +122,17 @@ impl<'a> Visit<'a> {
             rewritten: plan.keep.is_empty() && !plan.doomed.is_empty(),
             readers: standing.roster.peers().map(|card| card.name().to_owned()).collect(),
         };
+        if self.has_read {
+            let listed = line.received.min(standing.holdings.items_beyond(&self.before.0));
+            line.received = (listed + self.before.2 as u64).saturating_sub(standing.missing_bodies as u64);
+        }
+        if standing.missing_bodies > self.before.2 && self.batches.iter().all(Batch::is_whole) {
+            let (count, tenant) = (standing.missing_bodies, &line.tenant);
+            let message = format!(
+                "the stick lacks {count} records of {tenant} that it lists. Sync it on a node that has them, then here again"
+            );
+            report.problems.push(Problem::new(ProblemKind::Incomplete, message));
+        }
         let mut removed = BTreeSet::new();
         match may_write.then(|| self.write(&standing, &plan, &mut removed)) {
             Some(Ok(())) => {}

@@ -54,15 +54,35 @@ impl Scope {
         self.tenant.as_ref()
     }
 
-    /// The tenant to read, or to change what it already holds. Only the owner's choice follows `agent`.
+    /// The tenant to read, or to change what it already holds. Only the owner's choice follows an agent: the one
+    /// named outside the body if there is one, so that a search of another agent's memories stays in the searcher's tenant.
     pub fn reading(&self, node: &Node, agent: Option<&str>) -> Result<Arc<Tenant>> {
         match &self.tenant {
             Some(name) => node.tenant(name),
             None => tenant_for_reading(
                 node,
-                &AgentId::named(agent.or(self.agent.as_deref()))?.unwrap_or_default(),
+                &AgentId::named(self.agent.as_deref().or(agent))?.unwrap_or_default(),
             ),
         }
+    }
+
+    /// The agent that a token is pinned to.
+    pub fn own_agent(&self) -> Option<AgentId> {
+        match &self.caller {
+            Caller::Agent(token) => Some(token.agent.clone()),
+            _ => None,
+        }
+    }
+
+    /// The token's agent, or the one that the owner has named.
+    pub fn acting_agent(&self) -> Result<AgentId> {
+        Ok(self.own_agent().or(AgentId::named(self.agent.as_deref())?).unwrap_or_default())
+    }
+
+    /// The one tenant that the caller means. None for the owner who names no tenant or agent, and so means all.
+    pub fn narrowed(&self, node: &Node) -> Result<Option<TenantName>> {
+        let is_narrow = self.tenant.is_some() || self.agent.is_some();
+        is_narrow.then(|| Ok(self.reading(node, None)?.name().clone())).transpose()
     }
 
     /// The tenant in which to look for memory `id`. The owner is told if it is in another.

@@ -1,7 +1,7 @@
 //! `backup` and `restore`.
 
 use std::fs::File;
-use std::io::{BufReader, BufWriter, IsTerminal};
+use std::io::{BufReader, BufWriter, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -73,7 +73,7 @@ impl Passphrase {
 
 fn listed(tenants: &[TenantName]) -> String {
     let names = Vec::from_iter(tenants.iter().map(TenantName::as_str));
-    if names.is_empty() { "no records".to_owned() } else { format!("the records of {}", names.join(", ")) }
+    format!("the records of {}", names.join(", "))
 }
 
 impl Backup {
@@ -82,6 +82,17 @@ impl Backup {
             common.tenant.is_empty(),
             super::Usage("a backup holds every tenant; `mnemo tenant export` writes one")
         );
+        let mut start = [0; 18];
+        let is_other = File::open(&self.file)
+            .ok()
+            .filter(|_| self.file.is_file())
+            .is_some_and(|mut file| file.read(&mut start).is_ok_and(|it| it > 0));
+        ensure!(
+            !is_other || &start == b"age-encryption.org",
+            "{} exists and is no backup; choose another name",
+            self.file.display()
+        );
+        ensure!(self.file != Path::new("-"), super::Usage("give a file's name"));
         let lock = match self.recipient.is_empty() {
             true => Lock::for_passphrase(self.passphrase.get(true)?),
             false => Lock::for_recipients(&self.recipient)?,
@@ -101,6 +112,7 @@ impl Backup {
 
 impl Restore {
     pub(super) fn run(self, common: &Common) -> Result<()> {
+        ensure!(common.tenant.is_empty(), super::Usage("a backup is restored whole, with every tenant"));
         let file = File::open(&self.file).with_context(|| format!("cannot read {}", self.file.display()))?;
         let opener = match &self.identity {
             Some(path) => Opener::of_identity_file(&text_of(path)?),

@@ -29,6 +29,9 @@ pub enum CourierCommand {
         /// As `courier status`
         #[arg(long)]
         dry_run: bool,
+        /// Also carry the commits of the pad in this folder, for the members of --tenant
+        #[arg(long, value_name = "DIR", alias = "brain")]
+        pad: Option<PathBuf>,
     },
     /// Show what a sync would move each way, and change nothing
     Status { dir: PathBuf },
@@ -39,19 +42,20 @@ pub enum CourierCommand {
 impl CourierCommand {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         ensure!(
-            common.tenant.is_empty(),
+            common.tenant.is_empty() || matches!(self, Self::Sync { pad: Some(_), .. }),
             super::Usage("a stick carries every tenant, each readable only by its own members")
         );
         match self {
             Self::Watch(watch) => watch.run(common),
-            Self::Status { dir } | Self::Sync { dir, dry_run: true } => {
-                let reply = call(&common.connect()?, "/courier/status", &dir, false)?;
+            Self::Status { dir } | Self::Sync { dir, dry_run: true, .. } => {
+                let reply = call(&common.connect()?, "/courier/status", &dir, json!({}))?;
                 conclude(common, &common.show(&reply, |carried| describe(carried, false))?)
             }
-            Self::Sync { dir, .. } => {
+            Self::Sync { dir, pad, .. } => {
                 let client = common.connect()?;
+                let options = json!({"pad": pad.map(std::path::absolute).transpose()?.map(|pad| pad.display().to_string())});
                 let carried =
-                    common.show(&call(&client, "/courier/sync", &dir, false)?, |it| describe(it, true))?;
+                    common.show(&call(&client, "/courier/sync", &dir, options)?, |it| describe(it, true))?;
                 let outcome = conclude(common, &carried);
                 embed_arrivals(&client, &carried);
                 outcome
@@ -61,8 +65,8 @@ impl CourierCommand {
 }
 
 /// Shows progress while it waits.
-pub(super) fn call(client: &Client, route: &str, dir: &Path, if_known: bool) -> Result<Reply> {
-    let body = json!({"dir": std::path::absolute(dir)?.to_string_lossy(), "if_known": if_known});
+pub(super) fn call(client: &Client, route: &str, dir: &Path, mut body: serde_json::Value) -> Result<Reply> {
+    body["dir"] = json!(std::path::absolute(dir)?.to_string_lossy());
     let (done, is_done) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         scope.spawn(move || {

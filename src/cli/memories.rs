@@ -148,7 +148,12 @@ impl Save {
             "source": self.source, "session_id": self.session, "timestamp": self.timestamp, "force": self.force,
         });
         let client = common.connect()?;
-        let saved = common.show(&client.post("/writeback", &body)?, |saved: &Saved| {
+        let reply = client.post("/writeback", &body)?;
+        ensure!(
+            reply.read::<Value>()?["status"] != "paused",
+            "capture is paused, so logs are not saved; `mnemo capture resume` ends that"
+        );
+        let saved = common.show(&reply, |saved: &Saved| {
             let verb = if saved.repeat { "Already held as" } else { "Saved" };
             format!("{verb} {} ({})", saved.memory_id, saved.category_used)
         })?;

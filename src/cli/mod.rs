@@ -3,15 +3,19 @@
 //! A command is a call to a REST route, in the running node or, if there is none, inside this process.
 
 mod backup;
+mod capture;
 mod client;
 mod courier;
 mod facts;
+mod gate;
+mod mcp;
 mod memories;
 mod node;
 mod output;
 mod peers;
 mod pick;
 mod recall;
+mod setup;
 mod sticks;
 mod tenants;
 mod transfer;
@@ -61,6 +65,30 @@ struct Common {
 enum Command {
     /// Run the node in the foreground: REST for agents, and sync with peers
     Serve(node::Serve),
+    /// Register mnemo with an agent host, such as claude-code
+    Setup(setup::Setup),
+    /// Serve MCP on standard input and output, starting the node if need be
+    Mcp,
+    /// Capture the conversations of Claude Code, Codex and OpenClaw as logs
+    Watch(capture::Watch),
+    /// Pause or resume capture
+    #[command(subcommand)]
+    Capture(capture::CaptureCommand),
+    /// Erase old logs
+    Prune(capture::Prune),
+    /// Print what an agent should know when it starts
+    Brief(mcp::Brief),
+    /// Write that, and the latest conversation, to MNEMO-CONTEXT.md
+    Refresh(capture::Refresh),
+    /// The project pad
+    #[command(subcommand)]
+    Pad(capture::PadCommand),
+    /// Let a custom GPT save and recall
+    #[command(subcommand)]
+    Gate(gate::GateCommand),
+    /// Read the logs of MCP calls
+    #[command(subcommand)]
+    Dump(mcp::DumpCommand),
     /// Store a memory
     Save(memories::Save),
     /// Find the memories that bear on a query
@@ -133,9 +161,19 @@ impl Common {
 
 pub fn main() -> ExitCode {
     let Cli { command, common } = Cli::parse();
-    start_log(matches!(command, Command::Serve(_)));
+    start_log(matches!(command, Command::Serve(_) | Command::Gate(_)));
     let done = match command {
         Command::Serve(serve) => serve.run(&common),
+        Command::Setup(setup) => setup.run(&common),
+        Command::Mcp => mcp::serve(&common),
+        Command::Watch(watch) => watch.run(&common),
+        Command::Capture(command) => command.run(&common),
+        Command::Prune(prune) => prune.run(&common),
+        Command::Brief(brief) => brief.run(&common),
+        Command::Refresh(refresh) => refresh.run(&common),
+        Command::Pad(command) => command.run(&common),
+        Command::Gate(command) => command.run(&common),
+        Command::Dump(command) => command.run(&common),
         Command::Save(save) => save.run(&common),
         Command::Recall(recall) => recall.run(&common),
         Command::Get { id } => memories::get(&common, &id),

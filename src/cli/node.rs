@@ -128,6 +128,9 @@ fn model(embedder: &EmbedderStatus) -> String {
 fn holdings(tenant: &TenantStatus) -> String {
     let mut parts =
         vec![counted(tenant.memories, "memory", "memories"), counted(tenant.facts, "fact", "facts")];
+    parts.extend(
+        (tenant.trajectories > 0).then(|| counted(tenant.trajectories, "trajectory", "trajectories")),
+    );
     parts.extend((tenant.unembedded > 0).then(|| format!("{} without vectors", tenant.unembedded)));
     parts.extend((tenant.missing_bodies > 0).then(|| format!("{} still to arrive", tenant.missing_bodies)));
     format!("{}; digest {:.12}", parts.join(", "), tenant.digest)

@@ -13,10 +13,8 @@ use serde::de::DeserializeOwned;
 
 use super::Common;
 use super::client::Reply;
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot write the output: {0}")]
-pub struct Unwritten(pub io::Error);
+pub use crate::client::Unwritten;
+pub use crate::text::one_line;
 
 impl Common {
     /// Prints a route's answer: as it came for `--json`, and otherwise as `render` puts it.
@@ -112,10 +110,6 @@ pub fn counted(count: usize, one: &str, many: &str) -> String {
 
 pub fn indented(text: &str) -> String {
     text.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
-}
-
-pub fn one_line(text: &str, limit: usize) -> String {
-    crate::text::shortened(text.trim(), limit).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// Rows with their columns lined up.

@@ -84,12 +84,16 @@ impl Id {
             }
             return Ok(());
         }
+        let had_peers = !common.connect()?.get("/peers")?.read::<PeerList>()?.peers.is_empty();
         let old = common.home()?.identity()?.1;
         let reply = common.connect()?.post("/identity", &json!({"name": self.name}))?;
         let renewed = |it: &Identity| {
             format!("This node is now {} ({}), with all that it held.", it.name, it.node.short())
         };
         common.show(&reply, renewed)?;
+        if !had_peers {
+            return Ok(());
+        }
         common.remark(&format!(
             "{} stays a peer. If no other machine runs it, wait until the peers are connected, then run `mnemo peer remove {}`.",
             old.name(),

@@ -31,6 +31,9 @@ impl Watch {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         common.home()?;
         common.remark("Waiting for sticks. A new one needs `mnemo courier sync DIR` once. Ctrl-C stops.");
+        for dir in self.dirs.iter().filter(|dir| !dir.exists()) {
+            common.remark(&format!("{} is not there yet.", dir.display()));
+        }
         let mut present = BTreeMap::new();
         loop {
             let mut now = BTreeMap::from_iter(
@@ -62,9 +65,10 @@ impl Watch {
 /// `bundles` become those that the sync left.
 fn visit(common: &Common, dir: &Path, bundles: &mut BTreeSet<String>) -> Result<()> {
     let client = common.connect()?;
-    let reply = call(&client, "/courier/sync", dir, true)?;
+    let reply = call(&client, "/courier/sync", dir, serde_json::json!({"if_known": true}))?;
     *bundles = Stick::bundles_at(dir);
     let carried: Carried = common.show(&reply, |it| format!("{}\n{}", dir.display(), describe(it, true)))?;
+    carried.notes.iter().for_each(|it| common.remark(it));
     carried.report.problems.iter().for_each(|problem| note(&format!("error: {}", problem.message)));
     match carried.report.problems.first() {
         Some(problem) => raise("mnemo refused part or all of the stick", &problem.message),

@@ -5,13 +5,13 @@ mod model;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
-use mnemo_courier::{Courier, CourierError, Errand, Report, Stick};
+use mnemo_courier::{Courier, CourierError, Errand, Problem, ProblemKind, Report, Stick};
 use serde::{Deserialize, Serialize};
 
 pub use self::model::ModelMove;
 use crate::error::{Error, Result};
 use crate::input::loose;
-use crate::node::Node;
+use crate::node::{Node, Tenant};
 
 /// The body of `POST /courier/sync` and `POST /courier/status`.
 #[derive(Deserialize)]
@@ -21,6 +21,8 @@ pub struct CourierRequest {
     /// Write only to a stick that this node or a peer has used.
     #[serde(default, deserialize_with = "loose::flag")]
     if_known: bool,
+    /// A pad's git repository, to be carried in the caller's tenant.
+    pad: Option<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,9 +40,20 @@ pub struct Progress {
     pub bytes: u64,
 }
 
-pub fn sync(node: &Node, request: CourierRequest) -> Result<Carried> {
+pub fn sync(node: &Node, tenant: &Tenant, request: CourierRequest) -> Result<Carried> {
     let errand = if request.if_known { Errand::SyncIfKnown } else { Errand::Sync };
-    run(node, request.dir, errand)
+    let pad = || request.pad.as_ref().map(|dir| crate::pad::carry::exchange(&tenant.replica, dir));
+    let before = pad();
+    let mut carried = run(node, request.dir.clone(), errand)?;
+    match (before, pad()) {
+        (_, Some(Err(error))) => carried
+            .report
+            .problems
+            .push(Problem::new(ProblemKind::Unwritten, format!("the pad is not in step: {error:#}"))),
+        (Some(Ok(true)), _) | (_, Some(Ok(true))) => carried.notes.push("The pad has new commits.".into()),
+        _ => {}
+    }
+    Ok(carried)
 }
 
 pub fn status(node: &Node, request: CourierRequest) -> Result<Carried> {
@@ -54,6 +67,16 @@ pub fn progress(node: &Node) -> Progress {
 fn run(node: &Node, dir: PathBuf, errand: Errand) -> Result<Carried> {
     if dir.is_relative() {
         return Err(Error::in_field("dir", "give an absolute path"));
+    }
+    if dir.file_name().is_some_and(|name| name == "mnemo")
+        && dir.parent().is_some_and(|above| !Stick::bundles_at(above).is_empty())
+    {
+        return Err(Error::invalid("that is the courier's own folder; give the one above it"));
+    }
+    if dir.join("mnemo").is_file() {
+        return Err(Error::invalid(
+            "the stick has a file called `mnemo`, where the courier's folder goes; rename it",
+        ));
     }
     let unusable = |error| {
         Error::invalid(format!(
@@ -75,6 +98,16 @@ fn run(node: &Node, dir: PathBuf, errand: Errand) -> Result<Carried> {
         CourierError::Stick(error) => Error::Unavailable(error.to_string()),
     })?;
     let mut carried = Carried { report, model: None, notes: Vec::new() };
+    let is_dropped = |name: &_| node.bindings.read().dropped.contains(name) && node.tenant(name).is_err();
+    carried.report.sealed_files +=
+        carried.report.problems.extract_if(.., |it| it.tenant.as_ref().is_some_and(is_dropped)).count();
+    let Report { sealed_files, has_mail, is_known, problems, .. } = &carried.report;
+    if *sealed_files > 0 && !has_mail && problems.is_empty() {
+        let declined = if errand == Errand::SyncIfKnown && !is_known { " Nothing was written." } else { "" };
+        carried.notes.push(format!(
+            "No bundle from another node opens here. If one should, that node has not added this one, or has removed it.{declined}"
+        ));
+    }
     if errand != Errand::SyncIfKnown || carried.report.is_known {
         model::carry(&node.embedder, &stick, errand != Errand::Look, &mut carried);
     }

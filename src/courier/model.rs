@@ -31,7 +31,8 @@ pub(super) fn carry(embedder: &Embedder, stick: &Stick, may_change: bool, carrie
             Ok(true) => carried.model = Some(way),
             Ok(false) => {
                 carried.report.problems.push(Problem::damaged(&name));
-                _ = stick.mark(&name);
+                carried.model = None;
+                return drop(stick.mark(&name));
             }
             Err(error) => {
                 return carried.notes.push(format!("The embedding model was not copied: {error:#}."));

@@ -1,19 +1,17 @@
 //! Downloads the built-in model. A file takes its place only once it matches its pinned checksum.
 
 use std::io::Read;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use ureq::tls::{RootCerts, TlsConfig};
 
 use super::files::{Files, Pin, REPOSITORY, sha256, store};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn is_forbidden() -> bool {
-    std::env::var("MNEMO_OFFLINE").is_ok_and(|value| !["", "0", "false"].contains(&&*value.to_lowercase()))
+    crate::input::switch("MNEMO_OFFLINE") == Some(true)
 }
 
 pub fn fetch(files: &Files) -> Result<()> {
@@ -34,10 +32,7 @@ pub fn fetch(files: &Files) -> Result<()> {
 }
 
 fn download(url: &str, pin: Pin) -> Result<Vec<u8>> {
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-    let config = ureq::Agent::config_builder().tls_config(tls.build());
+    let config = ureq::Agent::config_builder().tls_config(crate::client::tls());
     let agent = config.timeout_connect(Some(PATIENCE)).timeout_per_read(Some(PATIENCE)).build().new_agent();
     let body = agent.get(url).call()?.into_body().into_reader();
 

@@ -58,6 +58,7 @@ impl Call {
 }
 
 /// A body within the limit, not yet parsed.
+#[derive(Clone)]
 pub struct Payload(Vec<u8>);
 
 impl Payload {

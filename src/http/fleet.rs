@@ -32,7 +32,7 @@ pub async fn renew(call: Call, body: Payload) -> Response {
 }
 
 pub async fn sync_stick(call: Call, body: Payload) -> Response {
-    call.answer(|call| courier::sync(&call.node, body.parse()?)).await
+    call.answer(|call| courier::sync(&call.node, &*call.tenant()?, body.parse()?)).await
 }
 
 pub async fn stick_status(call: Call, body: Payload) -> Response {

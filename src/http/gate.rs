@@ -34,7 +34,8 @@ pub async fn admit(
     mut request: Request,
     next: Next,
 ) -> Response {
-    let caller = identify(&node, &request);
+    // Only a call from inside this process can bring its caller with it.
+    let caller = request.extensions_mut().remove().unwrap_or_else(|| identify(&node, &request));
     let refusal = check_site(&node, request.headers()).err().or(match (audience, &caller) {
         (Audience::Anyone, _) | (_, Caller::Owner) => None,
         (_, Caller::Stranger) | (Audience::Owner, Caller::Loopback) => {

@@ -13,12 +13,18 @@ pub async fn health(call: Call) -> Response {
     call.answer(|call| {
         let embedder = call.node.embedder.status();
         let is_well = embedder.state != Readiness::Unavailable;
-        let (mut agents, mut memories) = (BTreeSet::new(), 0);
+        let (mut agents, mut memories, mut sessions) = (BTreeSet::new(), 0, [0; 3]);
         for tenant in if call.scope.is_owner() { call.node.tenants() } else { vec![call.tenant()?] } {
+            let counts = crate::capture::sessions::count(&tenant)?;
+            sessions = std::array::from_fn(|tier| sessions[tier] + counts[tier]);
             let index = tenant.index()?.read();
             agents
                 .extend(index.agents().filter(|_| !matches!(call.scope.caller(), Caller::Stranger)).cloned());
             memories += index.len();
+        }
+        let mut capture = super::capture::describe(call)?;
+        if matches!(call.scope.caller(), Caller::Stranger) && capture["paused"] == true {
+            capture["reason"] = Value::Null;
         }
         Ok(json!({
             "status": if is_well { "ok" } else { "degraded" },
@@ -29,8 +35,8 @@ pub async fn health(call: Call) -> Response {
             "agents_configured": agents,
             "memory_entries": memories,
             "default_persona": "default",
-            "sessions": {"hot": 0, "warm": 0, "cold": 0},
-            "capture": {"paused": false},
+            "sessions": {"hot": sessions[0], "warm": sessions[1], "cold": sessions[2]},
+            "capture": capture,
         }))
     })
     .await

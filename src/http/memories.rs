@@ -2,8 +2,10 @@
 
 use axum::extract::Path;
 use axum::response::Response;
+use serde_json::json;
 
 use super::call::{Call, Params, Payload};
+use crate::capture::pause;
 use crate::memory::{self, Draft, ListRequest, Selection};
 use crate::recall::{self, RecallRequest};
 
@@ -20,7 +22,10 @@ pub async fn save(call: Call, body: Payload) -> Response {
         let mut draft: Draft = body.parse()?;
         let tenant = call.scope.writing(&call.node, &mut draft.agent_id)?;
         call.scope.check_ids(&tenant, &draft.supersedes)?;
-        memory::save(&tenant, draft)
+        if pause::was_paused(&call.node, tenant.name(), jiff::Timestamp::now()) && draft.is_automatic() {
+            return Ok(json!({"status": "paused", "memory_id": "", "agent_id": draft.agent_id, "message": "Capture is paused; not saved"}));
+        }
+        Ok(json!(memory::save(&tenant, draft)?))
     })
     .await
 }

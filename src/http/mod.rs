@@ -1,10 +1,12 @@
 //! The REST door. This file is the list of routes, and who may use each.
 
 mod call;
+mod capture;
 mod facts;
 mod fleet;
 mod gate;
 mod health;
+mod mcp;
 mod memories;
 mod node;
 mod reply;
@@ -23,7 +25,7 @@ use axum::routing::{MethodRouter, on};
 
 pub use self::call::TENANT_HEADER;
 use self::gate::Audience::{self, Anyone, Owner, Readers, Writers};
-pub use self::server::{Addresses, serve};
+pub use self::server::{Addresses, serve, stop_signal};
 use crate::node::Node;
 
 struct Route {
@@ -54,6 +56,19 @@ fn routes() -> Vec<Route> {
         route("GET /facts/history/{entity}/{*attribute}", Readers, facts::history),
         route("GET /facts/{entity}/{*attribute}", Readers, facts::get),
         route("DELETE /facts/{entity}/{*attribute}", Owner, facts::forget),
+        route("POST /trajectory/save", Writers, capture::save_trajectory),
+        route("POST /trajectory/recall", Readers, capture::recall_trajectory),
+        route("GET /brief", Readers, capture::brief),
+        route("POST /ingest", Writers, capture::ingest),
+        route("GET /sessions", Readers, capture::sessions),
+        route("GET /sessions/recent", Readers, capture::recent),
+        route("GET /sessions/{id}/transcript", Readers, capture::transcript),
+        route("POST /capture/pause", Writers, capture::pause),
+        route("POST /capture/resume", Writers, capture::resume),
+        route("GET /capture/status", Readers, capture::status),
+        route("POST /capture/logs", Owner, capture::store),
+        route("POST /prune", Owner, capture::prune),
+        route("POST /mcp", Readers, mcp::mcp),
         route("GET /vec/status", Owner, node::vector_status),
         route("POST /vec/backfill", Owner, node::backfill),
         route("POST /import", Owner, node::import),
@@ -90,12 +105,14 @@ pub fn router(node: Arc<Node>) -> Router {
         let gate = from_fn_with_state((node.clone(), route.audience), gate::admit);
         router.route(route.path, route.handler.route_layer(gate))
     });
-    guarded
+    let router = guarded
         .fallback(async || {
             reply::detail(StatusCode::NOT_FOUND, "there is no such route; docs/rest.md lists them")
         })
         .method_not_allowed_fallback(async || {
             reply::detail(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method")
         })
-        .with_state(node)
+        .with_state(node);
+    let inner = mcp::Inner { router: router.clone(), sessions: Default::default() };
+    router.layer(axum::Extension(Arc::new(inner)))
 }

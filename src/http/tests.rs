@@ -38,7 +38,14 @@ impl Rig {
         path: &str,
         body: &Value,
     ) -> (StatusCode, String) {
-        let request = Request::builder().method(method).uri(path).header("x-api-key", token);
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
+            .header("x-api-key", token)
+            .header("host", "localhost");
+        let request = request
+            .header("content-type", "application/json")
+            .header("accept", "application/json, text/event-stream");
         let request = tenant.into_iter().fold(request, |request, name| request.header(TENANT_HEADER, name));
         let response = router(self.node.clone())
             .oneshot(request.body(Body::from(body.to_string())).unwrap())
@@ -61,7 +68,7 @@ impl Rig {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn no_route_lets_a_token_read_or_change_another_tenant() {
     let rig = Rig::new();
     let mut victims = Vec::new();
@@ -73,6 +80,9 @@ async fn no_route_lets_a_token_read_or_change_another_tenant() {
         let saved = rig
             .as_owner("/writeback", json!({"summary": format!("plan {PRIVATE}"), "agent_id": agent}))
             .await;
+        rig.as_owner("/ingest", json!({"prompt": PRIVATE, "response": "plan", "agent_id": agent})).await;
+        let steps = json!({"task_type": "t", "task_description": "plan", "steps": [], "outcome": PRIVATE, "rating": 5, "agent_id": agent});
+        rig.as_owner("/trajectory/save", steps).await;
         for value in ["1", "2"] {
             let value = format!("{PRIVATE}{value}");
             let fact = json!({"entity": "db", "attribute": "port", "value": value, "confidence": "verified", "evidence_source": "e", "source_agent": agent});
@@ -106,7 +116,9 @@ async fn no_route_lets_a_token_read_or_change_another_tenant() {
                 let mut body = json!({
                     "prompt": "plan", "summary": "planted", "entity": "db", "attribute": "port", "value": "planted",
                     "confidence": "verified", "evidence_source": "e", "reason": "r", "state": "retracted", "ids": [id],
-                    "tenant": tenant, "to": tenant, "name": tenant, "mode": null,
+                    "tenant": tenant, "to": tenant, "name": tenant, "mode": null, "query": "plan", "response": "r", "task_type": "t",
+                    "task_description": "d", "steps": [], "outcome": "o", "rating": 5, "jsonrpc": "2.0", "id": 1, "method": "tools/call",
+                    "params": {"name": "mnemo_search", "arguments": {"query": "plan", "agent_id": agent}},
                 });
                 // Plainly; by header; by naming an agent of that tenant; by naming one of its memories.
                 let query = if way == 2 { format!("?agent_id={agent}") } else { String::new() };

@@ -33,6 +33,8 @@ pub struct Entry {
     pub(super) agent: u32,
     pub category: Category,
     pub(super) source: Source,
+    /// A trajectory's, from 1 to 5; 0 for any other memory.
+    pub(super) rating: u8,
     pub(super) is_hidden: bool,
     pub(super) is_erased: bool,
     /// Stands for the agent and the session id together.
@@ -99,6 +101,7 @@ impl Analysis {
             agent: 0,
             category: memory.category,
             source: memory.source,
+            rating: memory.trajectory.as_ref().and_then(|it| it.rating).unwrap_or(0),
             is_hidden: false,
             is_erased: false,
             session: memory

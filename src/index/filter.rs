@@ -10,7 +10,7 @@ use crate::memory::{Category, Source};
 use crate::text::Term;
 
 /// The default lets through every live memory.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Filter {
     pub agent: Option<AgentId>,
     pub category: Option<Category>,
@@ -23,6 +23,8 @@ pub struct Filter {
     pub until: Option<Timestamp>,
     pub exclude_stale: bool,
     pub include_hidden: bool,
+    /// Trajectories are rated from 1 to 5, and other memories 0.
+    pub ratings: Option<std::ops::RangeInclusive<u8>>,
 }
 
 impl Index {
@@ -39,6 +41,7 @@ impl Index {
                 && filter
                     .category
                     .map_or_else(|| !filter.excluded.contains(&entry.category), |it| it == entry.category)
+                && filter.ratings.as_ref().is_none_or(|ratings| ratings.contains(&entry.rating))
                 && filter.source.is_none_or(|source| source == entry.source)
                 && (period.contains(&entry.place.time) || period.contains(&entry.last_said))
                 && !(filter.exclude_stale && entry.category.is_stale(days_between(entry.last_said, now)))
@@ -61,6 +64,21 @@ impl Index {
         let mut labelled = vec![false; among.len()];
         self.keywords.slots_with(label).for_each(|slot| labelled[slot] = among[slot]);
         labelled
+    }
+
+    /// For each session, its first and last memory that `filter` lets through, and their number.
+    pub fn spans(&self, filter: &Filter) -> Vec<(Place, Place, usize)> {
+        let mut spans = foldhash::HashMap::default();
+        for (entry, _) in self
+            .entries
+            .iter()
+            .zip(self.matching(filter))
+            .filter(|(it, matches)| *matches && it.session.is_some())
+        {
+            let (first, last, count) = spans.entry(entry.session).or_insert((entry.place, entry.place, 0));
+            (*first, *last, *count) = (entry.place.min(*first), entry.place.max(*last), *count + 1);
+        }
+        spans.into_values().collect()
     }
 
     pub fn places(&self, filter: &Filter) -> Vec<Place> {

@@ -39,6 +39,7 @@ pub struct Index {
     pub keywords: Keywords,
     pub vectors: VectorTable,
     pub sessions: Sessions,
+    pub trajectories: usize,
     slots: HashMap<RecordId, Slot>,
     /// Each agent's number, and how many memories it has.
     agents: BTreeMap<AgentId, (u32, usize)>,
@@ -76,9 +77,9 @@ impl Index {
         Self { label: label.map(str::to_owned), ..Self::default() }
     }
 
-    /// The number of memories that are not forgotten.
+    /// The number of memories that are not forgotten, without trajectories.
     pub fn len(&self) -> usize {
-        self.slots.len()
+        self.slots.len() - self.trajectories
     }
 
     pub fn holds(&self, id: RecordId) -> bool {
@@ -117,6 +118,7 @@ impl Index {
         let (number, memories) = self.agents.entry(agent).or_insert((next_agent, 0));
         *memories += 1;
         entry.agent = *number;
+        self.trajectories += usize::from(entry.rating > 0);
         entry.passages = self.keywords.add(slot, passages, &labels);
         self.slots.insert(entry.place.id, slot);
         self.unembedded.insert(backlog_key(&entry));
@@ -140,6 +142,7 @@ impl Index {
         self.sessions.remove(slot, &self.entries);
         let entry = &mut self.entries[slot];
         entry.is_erased = true;
+        self.trajectories -= usize::from(entry.rating > 0);
         self.unembedded.remove(&backlog_key(entry));
         if let Some((_, memories)) = self.agents.values_mut().find(|(number, _)| *number == entry.agent) {
             *memories -= 1;

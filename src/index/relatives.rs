@@ -43,7 +43,7 @@ impl Index {
             let (theirs, shared) = (entry.subject_terms as f32, shared.min(entry.subject_terms) as f32);
             let (overlap, cosine) = (shared / own.min(theirs), shared / (own * theirs).sqrt());
             let is_close = overlap >= MIN_OVERLAP && cosine >= MIN_COSINE && theirs >= MIN_TERMS as f32;
-            if is_close && entry.agent == agent && entry.is_live() {
+            if is_close && entry.agent == agent && entry.rating == 0 && entry.is_live() {
                 found.push((
                     entry.place,
                     Relative { id: entry.place.id, last_said: entry.last_said, overlap, cosine },

@@ -36,7 +36,7 @@ pub const MISSING: &str = "this field is required";
 
 /// Turns each `\u` escape that is half a surrogate pair into U+FFFD. JavaScript clients send these when
 /// they cut a text inside an emoji.
-fn mend_surrogates(json: &mut [u8]) {
+pub fn mend_surrogates(json: &mut [u8]) {
     let unit_at = |json: &[u8], at: usize| {
         let digits = json.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u16::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()

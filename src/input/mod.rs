@@ -22,3 +22,17 @@ pub fn read_text(bytes: impl Read) -> io::Result<String> {
 pub fn no_such<T: strum::VariantArray + ToString>(_: &str) -> String {
     format!("choose from {}", T::VARIANTS.iter().map(T::to_string).collect::<Vec<_>>().join(", "))
 }
+
+/// An environment variable that is on or off, if it is set.
+pub fn switch(variable: &str) -> Option<bool> {
+    let value = std::env::var(variable).ok().filter(|value| !value.is_empty())?;
+    Some(!["0", "false", "no", "off"].contains(&&*value.to_lowercase()))
+}
+
+/// Replaces a user's own file at once, wherever its link leads, and keeps its permissions. A new one is private.
+pub fn replace_keeping_mode(path: &std::path::Path, content: &[u8]) -> anyhow::Result<()> {
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let mode = path.metadata().map(|file| file.permissions());
+    mnemo_sync::replace_file(&path, content)?;
+    Ok(mode.map_or(Ok(()), |mode| std::fs::set_permissions(&path, mode))?)
+}

@@ -161,6 +161,13 @@ pub fn select(tenant: &Tenant, selection: Selection) -> Result<Selected> {
     })
 }
 
+/// At most `count` of the memories that `filter` lets through, newest first.
+pub fn latest(tenant: &Tenant, filter: &Filter, count: usize) -> Result<Vec<(RecordId, Memory)>> {
+    let places = newest(tenant.index()?.read().places(filter), count);
+    let records = tenant.replica.get_many(places.iter().map(|place| place.id))?;
+    Ok(records.iter().filter_map(|record| Some((record.id, Memory::read(record)?))).collect())
+}
+
 fn newest(mut places: Vec<Place>, count: usize) -> Vec<Place> {
     if count < places.len() {
         places.select_nth_unstable_by(count, |a, b| b.cmp(a));

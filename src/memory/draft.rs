@@ -12,6 +12,7 @@ use crate::input::loose;
 use crate::input::time::When;
 use crate::redact::redact;
 use crate::text::shortened;
+use crate::trajectory::Trajectory;
 
 /// The limit on the summary, key facts and decisions together.
 pub const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -19,7 +20,7 @@ pub const MAX_TEXT_BYTES: usize = 1 << 20;
 const MAX_LABEL_BYTES: usize = 64 << 10;
 
 /// The body of `POST /writeback`, and a line of an import.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Draft {
     pub summary: String,
     #[serde(default, deserialize_with = "loose::list")]
@@ -41,6 +42,7 @@ pub struct Draft {
     pub force: bool,
     #[serde(default, deserialize_with = "loose::list")]
     pub supersedes: Vec<String>,
+    pub trajectory: Option<Box<Trajectory>>,
 }
 
 /// A memory that is fit to store.
@@ -53,6 +55,13 @@ pub struct Prepared {
 }
 
 impl Draft {
+    /// Whether it is the kind of save that a pause of capture stops.
+    pub fn is_automatic(&self) -> bool {
+        let category = self.category.as_ref().and_then(|category| category.trim().parse().ok());
+        category.unwrap_or_else(|| classify(&self.summary, &self.key_facts).0) == super::Category::SessionLog
+            || self.source.as_ref().is_some_and(|source| source.trim().parse() == Ok(Source::Tool))
+    }
+
     pub fn time(&self) -> Result<Option<When>> {
         let unusable = |text, cause| {
             Error::in_field("timestamp", format!("cannot use `{}`: {cause}", shortened(text, 60)))
@@ -79,7 +88,8 @@ impl Draft {
         let size = |texts: &[&mut String]| texts.iter().map(|text| text.len()).sum();
         check_size("the memory's text", size(&texts), MAX_TEXT_BYTES)?;
         check_size("the text of the session id, projects and tags", size(&labels), MAX_LABEL_BYTES)?;
-        let redactions = texts.iter_mut().chain(&mut labels).map(|text| redact(text)).sum();
+        let redactions = texts.iter_mut().chain(&mut labels).map(|text| redact(text)).sum::<usize>()
+            + self.trajectory.as_mut().map_or(Ok(0), |it| it.clean())?;
 
         let chosen = self.category.and_then(|category| category.trim().parse().ok());
         let (category, keywords) = chosen
@@ -98,6 +108,7 @@ impl Draft {
             source: self.source.and_then(|source| source.trim().parse().ok()).unwrap_or(Source::Inferred),
             category,
             category_guessed: chosen.is_none(),
+            trajectory: self.trajectory,
             affirmed: None,
         };
         let supersedes = self.supersedes.iter().filter_map(|id| id.trim().parse().ok()).collect();

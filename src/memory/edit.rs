@@ -58,7 +58,7 @@ pub fn forget(tenant: &Tenant, mut request: ForgetRequest) -> Result<Forgotten> 
     erase(tenant, &request.ids)
 }
 
-fn erase(tenant: &Tenant, ids: &[RecordId]) -> Result<Forgotten> {
+pub fn erase(tenant: &Tenant, ids: &[RecordId]) -> Result<Forgotten> {
     let (mut forgotten, doomed) = (0, BTreeSet::from_iter(ids));
     let drawn = tenant.facts()?.read().drawn_from(|memory| doomed.contains(&memory));
     for batch in ids.chunks(FORGET_BATCH) {

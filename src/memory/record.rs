@@ -12,6 +12,7 @@ use super::{Category, Source};
 use crate::agent::AgentId;
 use crate::clock::DAY_MICROS;
 use crate::text::Term;
+use crate::trajectory::Trajectory;
 
 pub const KIND: &str = "memory";
 pub const CATEGORY_FIELD: &str = "category";
@@ -42,6 +43,8 @@ pub struct Memory {
     /// Whether the category is this program's guess, which a better one may replace.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub category_guessed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trajectory: Option<Box<Trajectory>>,
     /// From its field; not part of the body.
     #[serde(skip)]
     pub affirmed: Option<Timestamp>,
@@ -105,6 +108,7 @@ impl Memory {
             new.iter().all(|label| held.contains(label))
         };
         self.substance() == held.substance()
+            && self.trajectory.is_some() == held.trajectory.is_some()
             && within(&self.projects_referenced, &held.projects_referenced)
             && within(&self.additional_tags, &held.additional_tags)
     }

@@ -1,4 +1,4 @@
-//! Work that no request waits for: getting the model, embedding, and finishing erasures.
+//! Work that no request waits for: getting the model, embedding, capture, and finishing erasures.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -61,7 +61,7 @@ impl Backlogs {
 pub struct Chores {
     stop: Arc<AtomicBool>,
     bell: Arc<Bell>,
-    worker: Option<JoinHandle<()>>,
+    workers: Vec<JoinHandle<()>>,
 }
 
 impl Chores {
@@ -73,12 +73,12 @@ impl Chores {
             bell.ring();
         });
         let stop = Arc::new(AtomicBool::new(false));
-        let (own_node, own_stop) = (node.clone(), stop.clone());
-        Self {
-            stop,
-            bell: node.bell.clone(),
-            worker: Some(std::thread::spawn(move || work(&own_node, &own_stop))),
-        }
+        let spawn = |chore: fn(&Node, &AtomicBool)| {
+            let (node, stop) = (node.clone(), stop.clone());
+            std::thread::spawn(move || chore(&node, &stop))
+        };
+        let workers = vec![spawn(work), spawn(crate::capture::background::run)];
+        Self { stop, bell: node.bell.clone(), workers }
     }
 }
 
@@ -86,7 +86,8 @@ impl Drop for Chores {
     fn drop(&mut self) {
         self.stop.store(true, Ordering::Relaxed);
         self.bell.ring();
-        self.worker.take().map(JoinHandle::join);
+        self.workers.iter().for_each(|worker| worker.thread().unpark());
+        self.workers.drain(..).for_each(|worker| _ = worker.join());
     }
 }
 

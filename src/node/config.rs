@@ -11,6 +11,7 @@ pub struct Config {
     pub http: Http,
     pub sync: Sync,
     pub embedding: embed::Settings,
+    pub capture: crate::capture::Settings,
 }
 
 #[derive(Deserialize)]
@@ -67,6 +68,10 @@ name = "{name}"
 # address = "{sync}"
 # Find peers on the local network by mDNS.
 # discovery = true
+
+# [capture]
+# Keep the conversations of Claude Code, Codex and OpenClaw as logs; docs/capture.md has the rules.
+# enabled = false
 
 # [embedding]
 # enabled = true

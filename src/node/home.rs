@@ -160,7 +160,7 @@ fn flush_dir(dir: &Path) {
 }
 
 /// The file's text. If there is no file, the first process to get there creates it, whole and private.
-fn read_or_create(path: &Path, content: impl FnOnce() -> String) -> Result<String> {
+pub fn read_or_create(path: &Path, content: impl FnOnce() -> String) -> Result<String> {
     if !path.exists() {
         let dir = path.parent().context("a file has a directory")?;
         let create = || {

@@ -41,11 +41,8 @@ pub fn access(home: &Home) -> Result<Access> {
     let (store, serving, waiting) = (open("store.lock")?, open("serving.lock")?, open("waiting.lock")?);
     let (began, mut said_so) = (Instant::now(), false);
     loop {
-        // An address is believed only while its node holds the lock: another program may have the port now.
-        if is_held(&serving, File::try_lock_shared)? {
-            let address =
-                std::fs::read_to_string(run.join("address")).context("cannot read the node's address")?;
-            return Ok(Access::Running(address.trim().parse()?));
+        if let Some(address) = announced(&run, &serving)? {
+            return Ok(Access::Running(address));
         }
         if taken(store.try_lock())? {
             _ = waiting.unlock();
@@ -61,6 +58,23 @@ pub fn access(home: &Home) -> Result<Access> {
         }
         std::thread::sleep(POLL);
     }
+}
+
+/// Where the home's node answers, if it runs. This takes no lock that could hold it up.
+pub fn running_at(home: &Home) -> Result<Option<SocketAddr>> {
+    let run = home.dir.join("run");
+    File::open(run.join("serving.lock")).map_or(Ok(None), |serving| announced(&run, &serving))
+}
+
+/// An address is believed only while its node holds the lock: another program may have the port now.
+fn announced(run: &std::path::Path, serving: &File) -> Result<Option<SocketAddr>> {
+    let read = || {
+        Ok(std::fs::read_to_string(run.join("address"))
+            .context("cannot read the node's address")?
+            .trim()
+            .parse()?)
+    };
+    is_held(serving, File::try_lock_shared)?.then(read).transpose()
 }
 
 impl Tenure {

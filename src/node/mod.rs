@@ -3,6 +3,7 @@
 pub mod chores;
 mod config;
 mod home;
+mod launch;
 mod locks;
 pub mod status;
 mod tenant;
@@ -20,7 +21,8 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
 use self::chores::Bell;
-pub use self::home::{Home, create_private_dir, host_name};
+pub use self::home::{Home, create_private_dir, host_name, read_or_create};
+pub use self::launch::ensure_running;
 pub use self::locks::{Access, Tenure, access};
 pub use self::tenant::Tenant;
 use crate::access::Tokens;
@@ -41,6 +43,7 @@ pub struct Node {
     pub network: Network,
     pub bindings: StateFile<Bindings>,
     pub tokens: StateFile<Tokens>,
+    pub pauses: StateFile<Vec<crate::capture::pause::Pause>>,
     /// Where REST is served, if this process serves.
     pub http_address: OnceLock<SocketAddr>,
     /// Has a serving node close and open again.
@@ -66,6 +69,7 @@ impl Node {
             network: Network::new(key.clone(), card.clone(), &home.dir)?,
             bindings: StateFile::open(home.dir.join("agents.json"))?,
             tokens: StateFile::open(home.dir.join("tokens.json"))?,
+            pauses: StateFile::open(home.dir.join("pauses.json"))?,
             http_address: OnceLock::new(),
             restart: Notify::new(),
             stick_bytes: Arc::default(),

@@ -37,6 +37,7 @@ pub struct Status {
 pub struct TenantStatus {
     pub memories: usize,
     pub facts: usize,
+    pub trajectories: usize,
     pub unembedded: usize,
     /// Records that are known, but whose bodies no peer has sent yet.
     pub missing_bodies: usize,
@@ -75,6 +76,7 @@ fn tenant_status(tenant: &Tenant) -> Result<TenantStatus> {
     Ok(TenantStatus {
         memories: index.len(),
         facts,
+        trajectories: index.trajectories,
         unembedded: index.count_unembedded(),
         missing_bodies,
         digest,

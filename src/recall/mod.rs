@@ -20,6 +20,7 @@ use self::query::Query;
 pub use self::request::{Mode, RecallRequest};
 use crate::agent::AgentId;
 use crate::error::Result;
+use crate::index::Filter;
 use crate::memory::{Category, Memory, Source, StaleWarning};
 use crate::node::Tenant;
 use crate::text::passages;
@@ -67,23 +68,8 @@ pub struct Chunk {
 pub fn recall(tenant: &Tenant, request: RecallRequest) -> Result<Recalled> {
     let (began, now) = (Instant::now(), Timestamp::now());
     let (filter, count) = (request.filter(now)?, request.count()?);
-    let query = Query::new(&request, tenant.embedder.model().as_deref(), now)?;
-
-    let mut found = Vec::new();
-    if let Some(filter) = filter {
-        let index = tenant.index()?.read();
-        for ranked in rank::rank(&index, &query, &index.matching(&filter), count) {
-            let entry = &index.entries[ranked.slot];
-            entry.uses.fetch_add(1, Ordering::Relaxed);
-            found.push((entry.place.id, ranked));
-        }
-    }
-    let records = tenant.replica.get_many(found.iter().map(|(id, _)| *id))?;
-    let chunk = |(id, ranked): &(RecordId, rank::Ranked)| {
-        Chunk::of(records.iter().find(|record| record.id == *id)?, ranked, now)
-    };
-    let chunks: Vec<_> = found.iter().filter_map(chunk).collect();
-
+    let found = search(tenant, &request, filter.as_ref(), count, now)?;
+    let chunks: Vec<_> = found.iter().filter_map(|(record, ranked)| Chunk::of(record, ranked, now)).collect();
     let embedder = tenant.embedder.status();
     Ok(Recalled {
         total_found: chunks.len(),
@@ -95,6 +81,37 @@ pub fn recall(tenant: &Tenant, request: RecallRequest) -> Result<Recalled> {
         provider_used: embedder.provider(),
         notice: embedder.reason.map(|reason| format!("searched by keywords only: {reason}")),
     })
+}
+
+/// The records that `filter` lets through and that bear most on `prompt`, each with its relevance.
+pub fn relevant(tenant: &Tenant, prompt: &str, filter: &Filter, count: usize) -> Result<Vec<(Record, f32)>> {
+    let found = search(tenant, &RecallRequest::of(prompt), Some(filter), count, Timestamp::now())?;
+    Ok(found.into_iter().map(|(record, ranked)| (record, ranked.relevance)).collect())
+}
+
+fn search(
+    tenant: &Tenant,
+    request: &RecallRequest,
+    filter: Option<&Filter>,
+    count: usize,
+    now: Timestamp,
+) -> Result<Vec<(Record, rank::Ranked)>> {
+    let query = Query::new(request, tenant.embedder.model().as_deref(), now)?;
+    let mut found = Vec::new();
+    if let Some(filter) = filter {
+        let index = tenant.index()?.read();
+        for ranked in rank::rank(&index, &query, &index.matching(filter), count) {
+            let entry = &index.entries[ranked.slot];
+            entry.uses.fetch_add(1, Ordering::Relaxed);
+            found.push((entry.place.id, ranked));
+        }
+    }
+    // One that has been erased meanwhile is left out.
+    let mut records = tenant.replica.get_many(found.iter().map(|(id, _)| *id))?.into_iter().peekable();
+    Ok(found
+        .into_iter()
+        .filter_map(|(id, ranked)| Some((records.next_if(|record| record.id == id)?, ranked)))
+        .collect())
 }
 
 impl Chunk {

@@ -25,7 +25,7 @@ pub enum Mode {
 }
 
 /// The body of `POST /context`.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct RecallRequest {
     pub(super) prompt: String,
     pub agent_id: Option<String>,
@@ -53,6 +53,10 @@ pub struct RecallRequest {
 }
 
 impl RecallRequest {
+    pub(super) fn of(prompt: &str) -> Self {
+        Self { prompt: prompt.to_owned(), ..Self::default() }
+    }
+
     pub(super) fn count(&self) -> Result<usize> {
         match self.max_results.unwrap_or(DEFAULT_RESULTS) {
             count @ 1..=MAX_RESULTS => Ok(count),
@@ -85,6 +89,7 @@ impl RecallRequest {
             until: self.until.map(When::end),
             exclude_stale: self.exclude_stale,
             include_hidden: false,
+            ratings: Some(0..=0),
         }))
     }
 

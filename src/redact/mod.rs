@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use regex::{Regex, RegexBuilder};
+use serde_json::Value;
 
 use self::detectors::{Certainty, DETECTORS, Detector};
 
@@ -57,6 +58,20 @@ pub fn redact_value_of(name: &str, value: &mut String) -> usize {
             count
         }
         None => redact(value),
+    }
+}
+
+/// Redacts every string in `value`, each as the value of its key.
+pub fn redact_json(value: &mut Value) -> usize {
+    let field = |(key, value): (&String, &mut Value)| match value {
+        Value::String(text) => redact_value_of(key, text),
+        other => redact_json(other),
+    };
+    match value {
+        Value::String(text) => redact(text),
+        Value::Array(items) => items.iter_mut().map(redact_json).sum(),
+        Value::Object(fields) => fields.iter_mut().map(field).sum(),
+        _ => 0,
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use mnemo_courier::{Courier, Errand, Stick};
+use mnemo_courier::{Courier, Errand, ProblemKind, Stick};
 use mnemo_sync::{Outcome, RecordId, TenantName, Write};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -128,8 +128,11 @@ impl World {
         let (node, stick) = (&self.fleet[n], Stick::at(&self.sticks.mount(stick)).unwrap());
         let courier = Courier { key: node.key, card: node.card, replicas: &node.replicas, stick: &stick };
         let problems = courier.run(Errand::Sync).unwrap().problems;
-        // A node that has not yet heard of another cannot open its bundles, or is not known to it.
-        assert!(problems.iter().all(|it| it.kind == mnemo_courier::ProblemKind::ShutOut), "{problems:?}");
+        // A node that has not yet heard of another cannot open all of its bundles.
+        assert!(
+            problems.iter().all(|it| matches!(it.kind, ProblemKind::ShutOut | ProblemKind::Incomplete)),
+            "{problems:?}"
+        );
     }
 
     fn connect(&mut self, a: usize, b: usize) {

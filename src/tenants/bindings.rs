@@ -36,6 +36,8 @@ pub struct Bindings {
     pub mode: Mode,
     /// A binding outlives its tenant, so that the agent's next write cannot slip into `shared`.
     pub(super) agents: BTreeMap<AgentId, TenantName>,
+    /// Tenants that were dropped here, whose bundles on a stick are no news.
+    pub dropped: std::collections::BTreeSet<TenantName>,
 }
 
 impl Bindings {

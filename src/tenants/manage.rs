@@ -94,7 +94,7 @@ fn view(node: &Node, tenant: &Tenant) -> Result<TenantView> {
     let bound = |(agent, name): (&AgentId, &TenantName)| (name == tenant.name()).then(|| agent.clone());
     let agents = node.bindings.read().agents.iter().filter_map(bound).collect();
     let peers = tenant.replica.roster().peers().map(|card| card.name().to_owned()).collect();
-    let memories = tenant.index()?.read().len();
+    let memories = tenant.index().map(|index| index.read()).map(|index| index.len() + index.trajectories)?;
     let facts = tenant.facts()?.read().count();
     Ok(TenantView { name: tenant.name().clone(), memories, facts, agents, peers })
 }
@@ -193,5 +193,6 @@ pub fn drop_tenant(node: &Node, name: &str) -> Result<TenantView> {
     let held = view(node, &*node.tenant(&name)?)?;
     access::revoke_where(node, |token| token.tenant == name)?;
     node.delete_tenant(&name)?;
+    node.bindings.update(|bindings| Ok::<_, Error>(bindings.dropped.insert(name)))?;
     Ok(held)
 }

@@ -15,3 +15,7 @@ pub fn shortened(text: &str, limit: usize) -> String {
         None => text.to_owned(),
     }
 }
+
+pub fn one_line(text: &str, limit: usize) -> String {
+    shortened(text.trim(), limit).split_whitespace().collect::<Vec<_>>().join(" ")
+}

@@ -17,12 +17,12 @@ pub struct Holdings(#[serde_as(as = "Seq<(_, _)>")] pub(crate) BTreeMap<SegmentI
 /// A replica keeps one only while it holds all that the node did, so plain counts say what the node lacks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Receipt {
+    /// Unix milliseconds, by that node's clock. It comes first, since a restored node holds less than it did.
+    pub at: i64,
     /// Records, edits and erasures.
     pub items: u64,
     /// Erased records.
     pub erased: u64,
-    /// Unix milliseconds, by that node's clock.
-    pub at: i64,
 }
 
 impl Holdings {

@@ -51,6 +51,9 @@ fn a_damaged_backup_restores_nothing() {
     from.refuses(&["backup", &file], "--recipient");
     from.refuses(&["backup", &file, "--recipient", "ssh-rsa AAAA"], "age1");
     from.run(&["backup", &file, "--recipient", card.split(':').nth(2).unwrap()]);
+    let recipient = card.split(':').nth(2).unwrap();
+    Home::new().refuses(&["backup", &file, "--recipient", recipient], "holds no records");
+    from.refuses(&["backup", &to.file("letter", "text"), "--recipient", recipient], "is no backup");
     let (bytes, own) = (std::fs::read(&file).unwrap(), to.run(&["id"]));
     let restore = |file| ["restore", file, "--identity", key.to_str().unwrap()];
     let mut flipped = bytes.clone();

@@ -1,12 +1,12 @@
 //! A stick between machines that have no network.
 
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::drive::{Drive, shell};
-use crate::support::{Home, Node, each, eventually, files_under, invite};
+use crate::support::{Home, Node, await_text, each, eventually, files_under, in_background, invite};
 
 /// Two homes that have each other's cards, and an empty stick.
 fn enrolled(desk: Home, vault: Home) -> (Home, Home, String) {
@@ -21,25 +21,6 @@ fn enrolled(desk: Home, vault: Home) -> (Home, Home, String) {
 
 fn desk_and_vault() -> (Home, Home, String) {
     enrolled(Home::named("desk"), Home::named("vault"))
-}
-
-struct Background(Child);
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        _ = self.0.kill();
-        _ = self.0.wait();
-    }
-}
-
-fn in_background(command: &mut Command, log: &str) -> Background {
-    let log = std::fs::File::create(log).unwrap();
-    Background(command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
-}
-
-#[track_caller]
-fn await_text(log: &str, text: &str) {
-    eventually(&format!("{log} has `{text}`"), || std::fs::read_to_string(log).unwrap().contains(text));
 }
 
 #[test]
@@ -204,4 +185,23 @@ fn the_reference_age_and_the_documented_script_recover_a_stick() {
     assert_eq!(rescued.json(&["import", &vault.path("recovered.jsonl")])["imported"], 1502);
     assert_eq!(rescued.json(&["list", "--agent", "claude"])["memories"][0]["summary"], "Café 数据库");
     assert_eq!(rescued.json(&["fact", "get", "db", "port"])["value"], json!("5433"));
+}
+
+#[test]
+fn a_new_key_a_dropped_tenant_and_a_renamed_file_hide_no_old_bundle() {
+    let (desk, stick) = (Home::new(), Home::new());
+    let (stick, count) = (stick.path(""), || files_under(Path::new(&stick.path("mnemo"))).len());
+    desk.run(&["save", "alone"]);
+    desk.run(&["courier", "sync", &stick]);
+    desk.run(&["id", "--renew"]);
+    desk.run(&["courier", "sync", &stick]);
+    assert_eq!(count(), 1);
+    desk.run(&["tenant", "create", "acme"]);
+    desk.run(&["save", "theirs", "--tenant", "acme"]);
+    desk.run(&["courier", "sync", &stick]);
+    desk.run(&["tenant", "drop", "acme", "--yes"]);
+    assert_eq!(desk.json(&["courier", "sync", &stick])["sealed_files"], 1);
+    desk.refuses(&["courier", "sync", &format!("{stick}/mnemo")], "the one above");
+    std::fs::write(format!("{stick}/mnemo/copy (1).age"), "x").unwrap();
+    desk.refuses(&["courier", "sync", &stick], "not named as a bundle");
 }

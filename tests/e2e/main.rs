@@ -5,18 +5,24 @@
 
 mod access;
 mod backup;
+mod capture;
 mod commands;
 mod courier;
 mod drive;
 mod durability;
 mod embedding;
 mod facts;
+mod gate;
 mod lan;
+mod mcp;
+mod mcp_clients;
 mod memories;
 mod network;
+mod pad;
 mod pairing;
 mod real_model;
 mod recall;
+mod setup;
 mod support;
 mod sync;
 mod tenants;

@@ -105,3 +105,20 @@ fn other_files_and_changed_case_do_not_matter() {
     usb.sync(&fleet[1]);
     assert!(fleet[1].text(id).is_some() && litter.iter().all(|(name, _)| usb.path(name).exists()));
 }
+
+#[test]
+fn a_restored_node_is_seen_to_hold_less_than_it_had_confirmed() {
+    let (mut fleet, usb) = (Fleet::paired(2, 7), Usb::new());
+    let id = fleet[0].put("quokka");
+    fleet.stop(0);
+    let backup = std::fs::read(fleet[0].file("shared")).unwrap();
+    fleet.restart(0);
+    fleet[0].write(Write::Forget(id));
+    [0, 1].into_iter().for_each(|n| drop(usb.sync(&fleet[n])));
+    fleet.stop(0);
+    std::fs::write(fleet[0].file("shared"), backup).unwrap();
+    fleet.restart(0);
+    let another = Usb::new();
+    [0, 1].into_iter().for_each(|n| drop(another.sync(&fleet[n])));
+    assert_eq!(fleet[1].replica().receipts()[&fleet[0].key.id()].erased, 0);
+}

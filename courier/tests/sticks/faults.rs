@@ -147,6 +147,7 @@ fn a_deleted_base_is_written_again() {
     fleet[0].put("in an increment");
     usb.sync(&fleet[0]);
     std::fs::remove_file(usb.path(&base)).unwrap();
-    [1, 0, 1].into_iter().for_each(|n| drop(usb.sync(&fleet[n])));
+    assert_eq!(kinds(&usb.try_sync(&fleet[1])), [ProblemKind::Incomplete]);
+    [0, 1].into_iter().for_each(|n| drop(usb.sync(&fleet[n])));
     fleet.assert_agreed();
 }

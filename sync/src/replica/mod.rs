@@ -142,6 +142,14 @@ impl Replica {
         self.readers.read(|db| read::is_erased(db, id))
     }
 
+    /// Every record that another was derived from.
+    pub fn sources(&self) -> Result<std::collections::BTreeSet<RecordId>> {
+        let select = "SELECT source FROM derivations WHERE id NOT IN (SELECT id FROM erased)";
+        self.readers.read(|db| {
+            Ok(db.prepare(select)?.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+        })
+    }
+
     /// The records of `kind` after `cursor`, a page at a time; none at the end.
     pub fn page(&self, kind: &str, cursor: &mut Cursor) -> Result<Vec<Record>> {
         self.readers.read(|db| read::page(db, kind, cursor))

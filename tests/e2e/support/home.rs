@@ -67,10 +67,19 @@ impl Home {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut words = self.launcher.iter().map(String::as_str).chain([env!("CARGO_BIN_EXE_mnemo")]);
         let mut command = Command::new(words.next().unwrap());
-        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("MNEMO_")) {
+        for (name, _) in std::env::vars().filter(|(name, _)| {
+            ["MNEMO_", "XDG_", "CLAUDE_", "CODEX_", "OPENCLAW_", "BRAIN_", "WIKI_", "GIT_"]
+                .iter()
+                .any(|it| name.starts_with(it))
+        }) {
             command.env_remove(name);
         }
-        command.args(words).args(args).envs(&self.env).env("MNEMO_HOME", &self.dir);
+        command
+            .args(words)
+            .args(args)
+            .envs(&self.env)
+            .env("MNEMO_HOME", &self.dir)
+            .current_dir(self.root.path());
         command
     }
 

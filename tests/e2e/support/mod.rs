@@ -1,12 +1,16 @@
 //! Homes, running nodes and a toy model. The benchmark uses them too.
 
+mod background;
 mod home;
+mod mcp;
 mod node;
 pub mod toy_model;
 
 use std::time::{Duration, Instant};
 
+pub use background::{await_text, in_background};
 pub use home::{Home, files_under};
+pub use mcp::Mcp;
 pub use node::{Node, Rest, invite, pair};
 
 /// Long enough for the slowest machine: a wait that ends is a failure, never a measurement.

@@ -1,0 +1,262 @@
+//! `watch`, `capture`, `prune`, `refresh` and `pad`.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Subcommand};
+use serde_json::{Value, json};
+
+use super::Common;
+use super::client::with_query;
+use super::output::{confirm, counted, note};
+use crate::brief::{Brief, marked};
+use crate::capture::prune::Pruned;
+use crate::capture::watcher::{POLL, Watcher};
+use crate::tenants::TenantList;
+
+const CONTEXT_TITLE: &str = "# Context from mnemo";
+const CONTEXT_CHARS: usize = 12_000;
+
+#[derive(Args)]
+pub struct Watch {
+    /// Transcripts, or folders of them [default: those of Claude Code, Codex and OpenClaw]
+    paths: Vec<PathBuf>,
+    /// Also take all that was said before capture first ran, reading every file again
+    #[arg(long, short)]
+    backfill: bool,
+    /// Read what is there, and exit
+    #[arg(long)]
+    once: bool,
+    #[arg(long, short, hide = true)]
+    foreground: bool,
+}
+
+#[derive(Subcommand)]
+pub enum CaptureCommand {
+    /// Leave out, for good, what is said from now on
+    Pause {
+        /// For how long, up to 240
+        #[arg(long, default_value_t = 15)]
+        minutes: u32,
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// End a pause
+    Resume,
+    /// Show whether capture is paused, and how much of each host's records it understands
+    Status,
+}
+
+#[derive(Args)]
+pub struct Prune {
+    /// Erase logs older than this [default: capture.keep_days]
+    #[arg(long, alias = "older-than")]
+    days: Option<u32>,
+    /// Only count them
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+}
+
+#[derive(Args)]
+pub struct Refresh {
+    /// The folder to write in
+    #[arg(long, short, default_value = ".")]
+    workspace: PathBuf,
+    /// The file's name
+    #[arg(long, short, default_value = "MNEMO-CONTEXT.md")]
+    output: PathBuf,
+    /// How many recent exchanges to include
+    #[arg(long, short = 'n', default_value_t = 15)]
+    recent: usize,
+    /// Keep it current
+    #[arg(long, alias = "foreground", short_alias = 'f')]
+    watch: bool,
+    /// How often to look, with --watch
+    #[arg(long, value_name = "SECONDS", default_value_t = 2, value_parser = clap::value_parser!(u64).range(1..))]
+    interval: u64,
+}
+
+#[derive(Subcommand)]
+pub enum PadCommand {
+    /// Make a starter pad: a git repository of Markdown files that agents read at start-up
+    Init {
+        /// [default: BRAIN_DIR, or ~/mnemo-plan/brain]
+        #[arg(env = "BRAIN_DIR")]
+        dir: Option<PathBuf>,
+    },
+}
+
+impl Watch {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        let (home, owner) = (common.home()?, Common { agent: None, tenant: Vec::new(), ..common.clone() });
+        // A running node is asked anew each time. Without one, a backfill keeps the home until its pass ends.
+        let held = std::cell::RefCell::new(None);
+        let deliver = |logs| {
+            let client = held.take().map_or_else(|| owner.connect(), Ok)?;
+            let stored = client.post("/capture/logs", &logs)?.read();
+            held.replace(Some(client).filter(|client| !client.is_remote() && !client.is_awaited()));
+            stored
+        };
+        let mut watcher = Watcher::new(&home, deliver)?;
+        (watcher.agent, watcher.tenant, watcher.takes_all) =
+            (common.agent.clone(), common.tenant.first().cloned(), self.once);
+        if self.backfill {
+            watcher.start_over();
+        }
+        if !self.paths.is_empty() {
+            let real = |path: &PathBuf| {
+                path.canonicalize().with_context(|| format!("cannot read {}", path.display()))
+            };
+            watcher.roots = self.paths.iter().map(real).collect::<Result<_>>()?;
+        }
+        let list: TenantList = owner.connect()?.get("/tenants")?.read()?;
+        common.remark(&crate::capture::announcement(&watcher.roots, &list));
+        let mut complaint = String::new();
+        loop {
+            let passed = watcher.pass();
+            held.take();
+            match passed {
+                Ok(()) if self.once => break,
+                Err(error) if self.once => return Err(error),
+                Err(error) if std::mem::replace(&mut complaint, format!("{error:#}")) != complaint => {
+                    note(&format!("error: {complaint}"))
+                }
+                _ => {}
+            }
+            std::thread::sleep(POLL);
+        }
+        let (stored, mut report) = (&watcher.stored, json!(watcher.stored));
+        report["hosts"] = json!(watcher.tally);
+        common.show_value(&report, |_| {
+            let captured = counted(stored.captured as usize, "log", "logs");
+            format!(
+                "Captured {captured}; {} already held, {} left out.{}",
+                stored.already_held,
+                stored.left_out,
+                doubts(&report)
+            )
+        })
+    }
+}
+
+fn doubts(report: &Value) -> String {
+    let hosts =
+        report["hosts"].as_object().into_iter().flatten().filter(|(_, counts)| counts["not_understood"] != 0);
+    hosts
+        .map(|(host, it)| {
+            format!("\n{host}: {} of {} records were not understood.", it["not_understood"], it["records"])
+        })
+        .collect()
+}
+
+impl CaptureCommand {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        let client = common.connect()?;
+        let reply = match self {
+            Self::Pause { minutes, reason } => {
+                client.post("/capture/pause", &json!({"minutes": minutes, "reason": reason}))
+            }
+            Self::Resume => client.post("/capture/resume", &json!({})),
+            Self::Status => client.get("/capture/status"),
+        };
+        let render = |status: &Value| match status["remaining_seconds"].as_u64() {
+            Some(seconds) => {
+                format!("Capture is paused for {} more minutes.{}", seconds.div_ceil(60), doubts(status))
+            }
+            None => format!("Capture is not paused.{}", doubts(status)),
+        };
+        common.show(&reply?, render).map(drop)
+    }
+}
+
+impl Prune {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        let call = |dry_run| {
+            common
+                .connect()?
+                .post("/prune", &json!({"days": self.days, "agent_id": common.agent, "dry_run": dry_run}))
+        };
+        let logs = |it: &Pruned| format!("{} older than {} days", counted(it.pruned, "log", "logs"), it.days);
+        let found: Pruned = call(true)?.read()?;
+        if self.dry_run {
+            return common.show_value(&found, |it| format!("Would erase {}.", logs(it)));
+        }
+        if !self.yes && found.pruned > 0 {
+            confirm(&format!("Erase {}, here and on every peer?", logs(&found)), "nothing was erased")?;
+        }
+        common.show(&call(false)?, |it| format!("Erased {}.", logs(it))).map(drop)
+    }
+}
+
+impl Refresh {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        ensure!(self.workspace.is_dir(), "{} is not a folder", self.workspace.display());
+        let path = self.workspace.join(&self.output);
+        let is_written = self.write(common, &path)?;
+        let said = if is_written { "Wrote" } else { "There is nothing new for" };
+        common.show_value(&json!({"file": path.display().to_string(), "written": is_written}), |_| {
+            format!("{said} {}.", path.display())
+        })?;
+        let mut complaint = String::new();
+        if !self.watch {
+            return Ok(());
+        }
+        loop {
+            std::thread::sleep(Duration::from_secs(self.interval));
+            if let Err(error) = self.write(common, &path)
+                && std::mem::replace(&mut complaint, format!("{error:#}")) != complaint
+            {
+                note(&format!("error: {complaint}"));
+            }
+        }
+    }
+
+    /// Only if the content has changed, so that editors and git are not disturbed.
+    fn write(&self, common: &Common, path: &Path) -> Result<bool> {
+        let (client, project) = (common.connect()?, crate::project::of_dir(&self.workspace.canonicalize()?));
+        let Brief { text } = client.get(&with_query("/brief", &json!({ "project": project })))?.read()?;
+        let recent: Value =
+            client.get(&with_query("/sessions/recent", &json!({"n": self.recent})))?.read()?;
+        // The latest exchanges are last, and matter most.
+        let recent = Vec::from_iter(recent["context"].as_str().unwrap_or_default().chars());
+        let recent = String::from_iter(
+            &recent[recent.len().saturating_sub(CONTEXT_CHARS - 300 - text.chars().count())..],
+        );
+        let recent = if recent.is_empty() { recent } else { format!("\n\n## Recent conversation\n{recent}") };
+
+        let (body, old) =
+            ((text + &recent).trim().to_owned(), std::fs::read_to_string(path).unwrap_or_default());
+        // An earlier file is emptied, since what it held may have been forgotten.
+        if old.ends_with(&format!("{}\n", marked(&body)))
+            || (body.is_empty() && !old.starts_with(CONTEXT_TITLE))
+        {
+            return Ok(false);
+        }
+        let agent = common.agent.as_ref().map_or("all agents".into(), ToString::to_string);
+        let page = format!(
+            "{CONTEXT_TITLE}\n\nFor {agent}, as of {:.0}. Edits are overwritten.\n\n{}\n",
+            jiff::Timestamp::now(),
+            marked(&body)
+        );
+        crate::input::replace_keeping_mode(path, page.as_bytes())?;
+        Ok(true)
+    }
+}
+
+impl PadCommand {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        let Self::Init { dir } = self;
+        let dir =
+            dir.or_else(|| Some(std::env::home_dir()?.join("mnemo-plan/brain"))).context("give a folder")?;
+        let (added, dir) = (crate::pad::Pad::init(&dir)?, dir.canonicalize()?.display().to_string());
+        let said = format!(
+            "The pad is at {dir}, with {} new. To use it: BRAIN_DIR={dir:?} mnemo setup HOST",
+            counted(added.len(), "file", "files")
+        );
+        common.show_value(&json!({"dir": dir, "added": added}), |_| said)
+    }
+}

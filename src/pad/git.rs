@@ -1,0 +1,71 @@
+//! The user's own `git`, run with no shell, no prompt and a time limit.
+
+use std::io::{Read, Seek};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// Its standard output.
+pub fn run(dir: &Path, args: &[&str]) -> Result<Vec<u8>> {
+    // Files, because a pipe that nobody reads would fill.
+    let (mut output, mut errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let mut command = Command::new("git");
+    command
+        .current_dir(dir)
+        .arg("--literal-pathspecs")
+        .args(args)
+        .env("GIT_TERMINAL_PROMPT", "0")
+        .stdin(Stdio::null());
+    let mut child =
+        command.stdout(output.try_clone()?).stderr(errors.try_clone()?).spawn().context("cannot run git")?;
+    let began = Instant::now();
+    while child.try_wait()?.is_none() {
+        if began.elapsed() > PATIENCE {
+            child.kill().and_then(|()| child.wait())?;
+            bail!("git took more than {} seconds", PATIENCE.as_secs());
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    let (succeeded, mut bytes) = (child.wait()?.success(), Vec::new());
+    let file = if succeeded { &mut output } else { &mut errors };
+    file.rewind().and_then(|()| file.read_to_end(&mut bytes))?;
+    let mut complaint = if succeeded { String::new() } else { String::from_utf8_lossy(&bytes).into_owned() };
+    crate::redact::redact(&mut complaint);
+    ensure!(succeeded, "git says: {}", crate::text::one_line(&complaint, 300));
+    Ok(bytes)
+}
+
+/// As [`run`], for a command that commits. It names mnemo as the author where git knows nobody.
+pub fn run_as_author(dir: &Path, args: &[&str]) -> Result<Vec<u8>> {
+    let stand_in = ["-c", "user.name=mnemo", "-c", "user.email=mnemo@localhost"];
+    run(dir, &[if run(dir, &["config", "user.email"]).is_ok() { &[][..] } else { &stand_in }, args].concat())
+}
+
+pub fn is_repository(dir: &Path) -> bool {
+    run(dir, &["rev-parse", "--git-dir"]).is_ok()
+}
+
+fn has_upstream(dir: &Path) -> bool {
+    run(dir, &["rev-parse", "--verify", "@{upstream}"]).is_ok()
+}
+
+/// Commits these files only, whatever else is staged.
+pub fn commit(dir: &Path, files: &[&str], message: &str) -> Result<()> {
+    if !files.is_empty() && !run(dir, &[&["status", "--porcelain", "--"], files].concat())?.is_empty() {
+        run(dir, &[&["add", "--"], files].concat())?;
+        run_as_author(dir, &[&["commit", "--quiet", "--message", message, "--"], files].concat())?;
+    }
+    Ok(())
+}
+
+pub fn pull(dir: &Path) -> Result<()> {
+    has_upstream(dir).then(|| run(dir, &["pull", "--quiet", "--ff-only"])).transpose().map(drop)
+}
+
+pub fn push(dir: &Path) -> Result<()> {
+    has_upstream(dir).then(|| run(dir, &["push", "--quiet"])).transpose().map(drop)
+}
