@@ -89,7 +89,10 @@ impl Shared {
                 None => Err("it does not know this ticket"),
                 Some(it) if it.used_by.is_some_and(|node| node != guest) => Err("the ticket has been used"),
                 Some(it) if it.has_expired() => Err("the ticket has expired"),
-                Some(it) => Ok(it.used_by.insert(guest)).map(drop),
+                Some(it) => {
+                    it.used_by = Some(guest);
+                    Ok(())
+                }
             })
         });
         claimed.map_err(text)?.map_err(|why| format!("{why}; run `mnemo invite` there again"))
