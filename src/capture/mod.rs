@@ -20,6 +20,7 @@ pub use rules::Settings;
 const USER: &str = "User: ";
 const ASSISTANT: &str = "Assistant: ";
 const TOOL: &str = "Tool: ";
+const STARTED: &str = "[Conversation started]";
 
 /// Says what is about to be captured, and where it will go.
 pub fn announcement(roots: &[std::path::PathBuf], list: &crate::tenants::TenantList) -> String {

@@ -39,8 +39,10 @@ impl Pause {
     }
 }
 
-pub fn was_paused(node: &Node, tenant: &TenantName, at: Timestamp) -> bool {
-    node.pauses.read().iter().any(|pause| pause.holds(Some(tenant), at))
+/// Whether it was at any time in `period`.
+pub fn was_paused(node: &Node, tenant: &TenantName, period: std::ops::RangeInclusive<Timestamp>) -> bool {
+    let nearest = |pause: &Pause| pause.from.max(*period.start()).min(*period.end());
+    node.pauses.read().iter().any(|pause| pause.holds(Some(tenant), nearest(pause)))
 }
 
 pub fn status(node: &Node, tenant: Option<&TenantName>) -> Value {

@@ -24,6 +24,7 @@ pub struct PruneRequest {
 pub struct Pruned {
     pub pruned: usize,
     pub days: u32,
+    pub tenant: mnemo_sync::TenantName,
 }
 
 pub(super) fn days_ago(days: u32) -> Timestamp {
@@ -42,5 +43,6 @@ pub fn prune(node: &Node, tenant: &Tenant, request: PruneRequest) -> Result<Prun
     Ok(Pruned {
         pruned: if request.dry_run { ids.len() } else { memory::erase(tenant, &ids)?.forgotten },
         days,
+        tenant: tenant.name().clone(),
     })
 }

@@ -44,7 +44,8 @@ fn absolute<'de, D: serde::Deserializer<'de>>(from: D) -> Result<PathBuf, D::Err
 
 impl Settings {
     /// The rule for the deepest directory that holds `dir`, by the name given or by where its links lead.
-    pub fn rule_for(&self, dir: &Path) -> Option<&Rule> {
+    /// An agent or a tenant that it does not name comes from the rules around it.
+    pub fn rule_for(&self, dir: &Path) -> Option<Rule> {
         let real = dir.canonicalize().ok();
         let holds = |rule: &&Rule| {
             dir.starts_with(&rule.dir)
@@ -53,7 +54,13 @@ impl Settings {
                     .zip(rule.dir.canonicalize().ok())
                     .is_some_and(|(dir, top)| dir.starts_with(top))
         };
-        self.rules.iter().filter(holds).max_by_key(|rule| (rule.dir.components().count(), rule.exclude))
+        let mut rules = Vec::from_iter(self.rules.iter().filter(holds).cloned());
+        rules.sort_by_key(|rule| (rule.dir.components().count(), rule.exclude));
+        rules.into_iter().reduce(|outer, inner| Rule {
+            agent: inner.agent.or(outer.agent),
+            tenant: inner.tenant.or(outer.tenant),
+            ..inner
+        })
     }
 
     pub fn is_automatic(&self) -> bool {

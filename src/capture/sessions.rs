@@ -61,7 +61,7 @@ pub fn ingest(node: &Node, tenant: &Tenant, exchange: Exchange) -> Result<Value>
             json!({"status": status, "session_id": session, "entry_number": entry, "agent_id": exchange.agent_id, "redactions": redactions}),
         )
     };
-    if pause::was_paused(node, tenant.name(), now) {
+    if pause::was_paused(node, tenant.name(), now..=now) {
         return answer("paused", "", 0, 0);
     }
     let mut metadata = exchange.metadata.clone().filter(|it| *it != json!({}));
@@ -130,7 +130,10 @@ pub fn list(tenant: &Tenant, query: &SessionQuery) -> Result<Value> {
     let mut lists: [Vec<Value>; 3] = Default::default();
     for ((name, sessions), list) in ["hot", "warm", "cold"].into_iter().zip(&tiers).zip(&mut lists) {
         for (first, last, entries) in sessions.iter().take(MAX_LISTED) {
-            let Some(memory) = tenant.replica.get(first.id)?.as_ref().and_then(Memory::read) else {
+            let ends = tenant.replica.get_many([first.id, last.id])?;
+            let Some(memory) =
+                ends.iter().filter_map(Memory::read).min_by_key(|log| log.summary == super::STARTED)
+            else {
                 continue;
             };
             list.push(json!({

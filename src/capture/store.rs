@@ -18,6 +18,7 @@ pub struct Log {
     pub id: RecordId,
     pub text: String,
     pub at: Option<Timestamp>,
+    pub began: Option<Timestamp>,
     pub session: String,
     pub project: Option<String>,
     pub host: String,
@@ -73,7 +74,9 @@ pub fn store(node: &Node, Logs { logs }: Logs) -> Result<Stored> {
             }
         };
         let at = log.at.unwrap_or_else(Timestamp::now);
-        if pause::was_paused(node, tenant.name(), at) || oldest.is_some_and(|oldest| at < oldest) {
+        if pause::was_paused(node, tenant.name(), log.began.unwrap_or(at).min(at)..=at)
+            || oldest.is_some_and(|oldest| at < oldest)
+        {
             stored.left_out += 1;
             continue;
         }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use super::hosts::{Conversation, Turn};
+use super::rules::Rule;
 pub use super::sources::usual_roots;
 use super::sources::{self, Database};
 use super::store::{Log, Logs, Stored};
@@ -61,6 +62,7 @@ pub struct Watcher<'a> {
     pub goes_on: Box<dyn Fn() -> bool + 'a>,
     pub stored: Stored,
     pub tally: Tally,
+    home: PathBuf,
     settings: Settings,
     places: Places,
     files: (StateFile<Places>, StateFile<Tally>),
@@ -96,7 +98,8 @@ impl<'a> Watcher<'a> {
             goes_on: Box::new(|| true),
             stored: Stored::default(),
             tally: tally(home),
-            settings: home.config.capture.clone(),
+            home: home.dir.clone(),
+            settings: Settings::default(),
             places,
             files,
             read: BTreeMap::new(),
@@ -110,6 +113,8 @@ impl<'a> Watcher<'a> {
 
     /// Reads what is new. A file that cannot be read is reported once, and costs no other.
     pub fn pass(&mut self) -> Result<()> {
+        // An exclusion must hold from the moment that it is written.
+        self.settings = Home::config_in(&self.home)?.capture;
         let since = SystemTime::UNIX_EPOCH
             + Duration::from_secs(self.places.since.unwrap_or_default().as_second().unsigned_abs());
         for path in self.roots.clone().iter().flat_map(|root| sources::find(root)) {
@@ -135,8 +140,8 @@ impl<'a> Watcher<'a> {
             self.places
                 .cursors
                 .retain(|key, _| Path::new(key.split('\n').next().unwrap_or_default()).exists());
-            self.files.0.update(|places| anyhow::Ok(places.clone_from(&self.places)))?;
-            self.files.1.update(|tally| anyhow::Ok(tally.clone_from(&self.tally)))?;
+            self.files.0.update(|places| anyhow::Ok(std::mem::replace(places, self.places.clone())))?;
+            self.files.1.update(|tally| anyhow::Ok(std::mem::replace(tally, self.tally.clone())))?;
         }
         Ok(())
     }
@@ -212,7 +217,12 @@ impl<'a> Watcher<'a> {
             for (project, why) in
                 stored.refused.iter().filter(|(project, _)| !self.stored.refused.contains_key(*project))
             {
-                tracing::warn!("not capturing project `{project}`: {why}");
+                let what = if project.is_empty() {
+                    "what has no project".into()
+                } else {
+                    format!("project `{project}`")
+                };
+                tracing::warn!("not capturing {what}: {why}");
             }
             self.stored.add(stored);
         }
@@ -223,11 +233,18 @@ impl<'a> Watcher<'a> {
     /// `route` remembers what was found for the last directory, since that takes several looks at the disk.
     fn address(&mut self, turn: Turn, cursor: &Cursor, route: &mut Option<Route>) -> Option<Log> {
         let (talk, host) = (&cursor.talk, cursor.talk.host?.to_string());
-        route.take_if(|route| route.dir != talk.dir);
+        route.take_if(|route| route.dir != talk.latest_dir);
         let route = route.get_or_insert_with(|| {
-            let dir = talk.dir.as_deref().map(Path::new);
-            let rule = dir.and_then(|dir| self.settings.rule_for(dir)).cloned();
-            Route { dir: talk.dir.clone(), project: dir.and_then(crate::project::of_dir), rule }
+            // A conversation stays where it began, unless it moves into a directory that has a stricter rule.
+            let dirs = [&talk.dir, &talk.latest_dir].into_iter().flatten().map(Path::new);
+            let strictness = |rule: &Rule| (rule.exclude, rule.tenant.is_some());
+            let ruled = dirs.map(|dir| (dir, self.settings.rule_for(dir))).rev();
+            let (dir, rule) = ruled.max_by_key(|(_, rule)| rule.as_ref().map(strictness)).unzip();
+            Route {
+                dir: talk.latest_dir.clone(),
+                project: dir.and_then(crate::project::of_dir),
+                rule: rule.flatten(),
+            }
         });
         let is_old = !cursor.is_whole && turn.at.is_some_and(|at| Some(at) < self.places.since);
         let is_excluded = route.rule.as_ref().is_some_and(|rule| rule.exclude);
@@ -241,6 +258,7 @@ impl<'a> Watcher<'a> {
             id: turn.id,
             text: turn.text,
             at: turn.at,
+            began: turn.began,
             session: crate::text::shortened(talk.session.as_deref().unwrap_or_default(), 128),
             project: route.project.as_deref().map(|project| crate::text::shortened(project, 255)),
             is_mapped: route.rule.is_some() || agent.is_some(),
@@ -254,5 +272,5 @@ impl<'a> Watcher<'a> {
 struct Route {
     dir: Option<String>,
     project: Option<String>,
-    rule: Option<super::rules::Rule>,
+    rule: Option<Rule>,
 }

@@ -25,7 +25,7 @@ pub struct Watch {
     /// Also take all that was said before capture first ran, reading every file again
     #[arg(long, short)]
     backfill: bool,
-    /// Read what is there, and exit
+    /// Read what is there, old turns too, and exit
     #[arg(long)]
     once: bool,
     #[arg(long, short, hide = true)]
@@ -180,7 +180,9 @@ impl Prune {
                 .connect()?
                 .post("/prune", &json!({"days": self.days, "agent_id": common.agent, "dry_run": dry_run}))
         };
-        let logs = |it: &Pruned| format!("{} older than {} days", counted(it.pruned, "log", "logs"), it.days);
+        let logs = |it: &Pruned| {
+            format!("{} of {} older than {} days", counted(it.pruned, "log", "logs"), it.tenant, it.days)
+        };
         let found: Pruned = call(true)?.read()?;
         if self.dry_run {
             return common.show_value(&found, |it| format!("Would erase {}.", logs(it)));
@@ -195,7 +197,12 @@ impl Prune {
 impl Refresh {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         ensure!(self.workspace.is_dir(), "{} is not a folder", self.workspace.display());
-        let path = self.workspace.join(&self.output);
+        let (path, mut common) = (self.workspace.join(&self.output), common.clone());
+        if let Some(rule) = common.home()?.config.capture.rule_for(&std::path::absolute(&self.workspace)?) {
+            common.tenant.extend(rule.tenant.filter(|_| common.tenant.is_empty()));
+            common.agent = common.agent.or(rule.agent);
+        }
+        let common = &common;
         let is_written = self.write(common, &path)?;
         let said = if is_written { "Wrote" } else { "There is nothing new for" };
         common.show_value(&json!({"file": path.display().to_string(), "written": is_written}), |_| {

@@ -63,6 +63,10 @@ pub(super) fn serve(common: &Common) -> Result<()> {
     let home = common.home()?;
     let mut session = Session::new(agent.clone(), sharing);
     session.project = crate::project::here();
+    session.is_private = std::env::current_dir()
+        .ok()
+        .and_then(|dir| home.config.capture.rule_for(&dir))
+        .is_some_and(|rule| rule.exclude);
     session.pad = Folder::from_env("BRAIN_DIR", "mnemo-plan/brain").map(Pad);
     session.wiki = Folder::from_env("WIKI_DIR", "wiki");
     session.enabled = variable("HARNESS_ENABLED_TOOLS");

@@ -30,7 +30,11 @@ pub struct Setup {
 impl Setup {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let (host, home) = (self.host, common.home()?);
-        let agent = common.agent.clone().map_or_else(|| host.to_string().parse(), Ok)?;
+        let agent = common
+            .agent
+            .clone()
+            .or_else(|| setup::registered_agent(host))
+            .map_or_else(|| host.to_string().parse(), Ok)?;
         let (program, dir) = (
             std::env::current_exe()?.display().to_string(),
             std::path::absolute(&home.dir)?.display().to_string(),

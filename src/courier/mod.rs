@@ -53,6 +53,9 @@ pub fn sync(node: &Node, tenant: &Tenant, request: CourierRequest) -> Result<Car
         (Some(Ok(true)), _) | (_, Some(Ok(true))) => carried.notes.push("The pad has new commits.".into()),
         _ => {}
     }
+    if request.pad.as_deref().is_some_and(crate::pad::carry::has_uncommitted_edits) {
+        carried.notes.push("The pad has uncommitted edits, which stay here.".into());
+    }
     Ok(carried)
 }
 

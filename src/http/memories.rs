@@ -22,7 +22,8 @@ pub async fn save(call: Call, body: Payload) -> Response {
         let mut draft: Draft = body.parse()?;
         let tenant = call.scope.writing(&call.node, &mut draft.agent_id)?;
         call.scope.check_ids(&tenant, &draft.supersedes)?;
-        if pause::was_paused(&call.node, tenant.name(), jiff::Timestamp::now()) && draft.is_automatic() {
+        let now = jiff::Timestamp::now();
+if pause::was_paused(&call.node, tenant.name(), draft.noted_since.unwrap_or(now)..=now) && draft.is_automatic() {
             return Ok(json!({"status": "paused", "memory_id": "", "agent_id": draft.agent_id, "message": "Capture is paused; not saved"}));
         }
         Ok(json!(memory::save(&tenant, draft)?))

@@ -48,10 +48,15 @@ fn find(call: &Use<'_>, agent: Value) -> Result<String> {
     let mut body = call.args.with(
         json!({"prompt": call.args.0["query"], "prefer_project": call.session.project, "max_results": count}),
     );
+    let hint = if call.is_sharing() && !agent.is_null() {
+        " mnemo_search without agent_id covers every agent."
+    } else {
+        ""
+    };
     body["agent_id"] = agent;
     let recalled: Recalled = call.client()?.post("/context", &body)?.read()?;
     Ok(match &recalled.chunks[..] {
-        [] => "No memories found.".to_owned(),
+        [] => format!("No memories found.{hint}"),
         chunks => within_budget(&Vec::from_iter(chunks.iter().map(describe))),
     })
 }

@@ -43,13 +43,15 @@ pub struct Session {
     /// The names of the only tools to offer, parted by commas.
     pub enabled: Option<String>,
     pub journal: Option<Journal>,
+    /// Whether a capture rule excludes the working directory.
+    pub is_private: bool,
     pub(super) state: Mutex<State>,
 }
 
 pub(super) struct State {
     pub id: String,
     pub is_sharing: bool,
-    trail: Vec<String>,
+    trail: Vec<(jiff::Timestamp, String)>,
     last_noted: Instant,
     calls_since_save: usize,
 }
@@ -86,7 +88,17 @@ impl Session {
             last_noted: Instant::now(),
             calls_since_save: 0,
         });
-        Self { agent, sharing, project: None, pad: None, wiki: None, enabled: None, journal: None, state }
+        Self {
+            agent,
+            sharing,
+            project: None,
+            pad: None,
+            wiki: None,
+            enabled: None,
+            journal: None,
+            is_private: false,
+            state,
+        }
     }
 
     /// With the agent named, even the owner's token stays in that agent's tenant.
@@ -138,10 +150,10 @@ impl Session {
     /// Returns a reminder to save, when one is due.
     fn note(&self, tool: &Tool, call: &Use<'_>) -> &'static str {
         let mut state = self.state.lock();
-        if NOTED.contains(&tool.name) {
+        if NOTED.contains(&tool.name) && !self.is_private {
             let mut subject = ["query", "filename", "path"].map(|name| call.args.text(name)).concat();
             crate::redact::redact(&mut subject);
-            state.trail.push(format!("{}: {}", tool.name, one_line(&subject, 120)));
+            state.trail.push((jiff::Timestamp::now(), format!("{}: {}", tool.name, one_line(&subject, 120))));
             state.last_noted = Instant::now();
         }
         state.calls_since_save = if tool.name.contains("save") || tool.name == "session_end" {
@@ -160,12 +172,11 @@ impl Session {
     /// Notes that cannot be saved are kept for the next try.
     pub fn flush_trail(&self, connect: &Connect) {
         let notes = std::mem::take(&mut self.state.lock().trail);
-        if notes.is_empty() {
-            return;
-        }
-        let summary = format!("[AUTO-CAPTURE] {}", notes.join("\n"));
+        let Some(&(since, _)) = notes.first() else { return };
+        let summary =
+            format!("[AUTO-CAPTURE] {}", Vec::from_iter(notes.iter().map(|(_, note)| &**note)).join("\n"));
         let log = self
-            .memory(json!({"summary": summary, "category": "session_log", "source": "tool", "force": true}));
+            .memory(json!({"summary": summary, "category": "session_log", "source": "tool", "force": true, "noted_since": since}));
         if self.client(connect).and_then(|client| client.post("/writeback", &log)).is_err() {
             let trail = &mut self.state.lock().trail;
             trail.splice(..0, notes);

@@ -35,10 +35,8 @@ fn begin(call: &Use<'_>, lane: &AgentId) -> Result<String> {
     };
     // A read-only token may start work too.
     let marker = format!("[SESSION START] {}", session.state.lock().id);
-    _ = store(
-        call,
-        json!({"summary": marker, "category": "session_log", "source": "tool", "additional_tags": ["session_start"]}),
-    );
+    let marker = json!({"summary": marker, "category": "session_log", "source": "tool", "additional_tags": ["session_start"]});
+    _ = (!session.is_private).then(|| store(call, marker));
     let project =
         session.project.as_ref().map(|project| format!(", in project {project}")).unwrap_or_default();
     let pad = session.pad.as_ref().map(|pad| pad.opening(lane) + "\n\n").unwrap_or_default();
@@ -60,7 +58,7 @@ fn capture(call: &Use<'_>, route: &str) -> Result<String> {
         Some(seconds) => {
             format!("Capture is paused for {} minutes. mnemo_save still works.", seconds.div_ceil(60))
         }
-        None => "Capture is on.".to_owned(),
+        None => "Capture is not paused.".to_owned(),
     })
 }
 

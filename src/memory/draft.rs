@@ -43,6 +43,8 @@ pub struct Draft {
     #[serde(default, deserialize_with = "loose::list")]
     pub supersedes: Vec<String>,
     pub trajectory: Option<Box<Trajectory>>,
+    /// For a log that was gathered over time: a pause of capture since then stops it.
+    pub noted_since: Option<jiff::Timestamp>,
 }
 
 /// A memory that is fit to store.

@@ -47,9 +47,8 @@ impl Home {
         let dir = dir.or_else(default).context("this system has no data directory; give one with --home")?;
         create_private_dir(&dir.join("run"))?;
 
-        let (path, name) = (dir.join("config.toml"), Card::name_from(&host_name()));
-        let config = Config::parse(&read_or_create(&path, || config::template(&name))?, name)
-            .with_context(|| format!("cannot use {}", path.display()))?;
+        read_or_create(&dir.join("config.toml"), || config::template(&Card::name_from(&host_name())))?;
+        let config = Self::config_in(&dir)?;
         let path = dir.join("token");
         let token = read_or_create(&path, || Self::new_token() + "\n")?;
         let token = token.trim().to_owned();
@@ -59,6 +58,18 @@ impl Home {
             path.display()
         );
         Ok(Self { dir, config, token })
+    }
+
+    /// The settings as the file has them now.
+    pub fn config_in(dir: &Path) -> Result<Config> {
+        let path = dir.join("config.toml");
+        let read = || {
+            Ok::<_, anyhow::Error>(Config::parse(
+                &read_text(File::open(&path)?)?,
+                Card::name_from(&host_name()),
+            )?)
+        };
+        read().with_context(|| format!("cannot use {}", path.display()))
     }
 
     pub fn new_token() -> String {

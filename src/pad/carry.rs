@@ -43,6 +43,10 @@ pub fn exchange(replica: &Replica, dir: &Path) -> Result<bool> {
     merged.map(|()| head() != before)
 }
 
+pub fn has_uncommitted_edits(dir: &Path) -> bool {
+    git::run(dir, &["status", "--porcelain"]).is_ok_and(|listed| !listed.is_empty())
+}
+
 /// Unpacks every record that the repository lacks, and returns the recorded commits that no other follows.
 fn fetch(replica: &Replica, dir: &Path) -> Result<Vec<String>> {
     let (mut cursor, mut waiting, mut tips) = (Cursor::default(), Vec::new(), Vec::new());

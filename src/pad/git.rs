@@ -62,10 +62,17 @@ pub fn commit(dir: &Path, files: &[&str], message: &str) -> Result<()> {
     Ok(())
 }
 
+/// A merge that would need a person is undone.
 pub fn pull(dir: &Path) -> Result<()> {
-    has_upstream(dir).then(|| run(dir, &["pull", "--quiet", "--ff-only"])).transpose().map(drop)
+    if has_upstream(dir) {
+        ensure!(run(dir, &["rev-parse", "--verify", "MERGE_HEAD"]).is_err(), "a merge is under way in it");
+        run_as_author(dir, &["pull", "--quiet", "--no-rebase", "--no-edit"])
+            .inspect_err(|_| _ = run(dir, &["merge", "--abort"]))?;
+    }
+    Ok(())
 }
 
 pub fn push(dir: &Path) -> Result<()> {
-    has_upstream(dir).then(|| run(dir, &["push", "--quiet"])).transpose().map(drop)
+    let push = || run(dir, &["push", "--quiet"]).map(drop);
+    if has_upstream(dir) { push().or_else(|_| pull(dir).and_then(|()| push())) } else { Ok(()) }
 }

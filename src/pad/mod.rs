@@ -170,7 +170,7 @@ impl Pad {
         let publish =
             || git::commit(dir, files, &format!("Update the pad ({agent})")).and_then(|()| git::push(dir));
         match git::is_repository(dir).then(publish) {
-            Some(Err(error)) => format!(" The file is saved, but not committed or pushed: {error}"),
+            Some(Err(error)) => format!(" The file is saved, but has not reached git's upstream: {error}"),
             _ => String::new(),
         }
     }

@@ -22,11 +22,12 @@ pub(super) enum Format {
 
 impl Format {
     pub fn set(self, text: &str, keys: &[&str], entry: Option<&Entry>) -> Result<String> {
-        match self {
+        let after = match self {
             Self::Json => set_in_json(text, keys, entry),
             Self::Toml => set_in_toml(text, keys[0], entry),
             Self::Yaml => set_in_yaml(text, keys[0], entry),
-        }
+        }?;
+        Ok(if text.contains("\r\n") { after.replace("\r\n", "\n").replace('\n', "\r\n") } else { after })
     }
 }
 
@@ -53,20 +54,37 @@ fn object_at(root: &CstRootNode, keys: &[&str], makes: bool) -> Result<Option<Cs
     Ok(Some(object))
 }
 
+/// A JavaScript host may have cut a text in its own file inside an emoji.
+fn parse_json(text: &str) -> Result<CstRootNode> {
+    let mut bytes = text.as_bytes().to_vec();
+    crate::input::json::mend_surrogates(&mut bytes);
+    Ok(CstRootNode::parse(&String::from_utf8(bytes)?, &ParseOptions::default())?)
+}
+
+/// Sets the fields of `value`, and leaves those that the user has added.
+fn merge(object: &CstObject, name: &str, value: Value) {
+    match (object.object_value(name), object.get(name), value) {
+        (Some(held), _, Value::Object(fields)) => {
+            fields.into_iter().for_each(|(name, value)| merge(&held, &name, value))
+        }
+        (_, Some(held), value) => held.set_value(input(value)),
+        (_, None, value) => _ = object.append(name, input(value)),
+    }
+}
+
 fn set_in_json(text: &str, keys: &[&str], entry: Option<&Entry>) -> Result<String> {
-    let root = CstRootNode::parse(text, &ParseOptions::default())?;
+    let root = parse_json(text)?;
     let Some(servers) = object_at(&root, keys, entry.is_some())? else { return Ok(text.to_owned()) };
-    match (servers.get(NAME), entry.map(|entry| input(json!(entry)))) {
-        (Some(held), Some(entry)) => held.set_value(entry),
-        (None, Some(entry)) => _ = servers.append(NAME, entry),
-        (held, None) => held.into_iter().for_each(|held| held.remove()),
+    match entry {
+        Some(entry) => merge(&servers, NAME, json!(entry)),
+        None => servers.get(NAME).into_iter().for_each(|held| held.remove()),
     }
     Ok(root.to_string())
 }
 
 /// Claude Code adds what a `SessionStart` command prints to the agent's context.
 pub(super) fn set_start_hook(text: &str, command: Option<&str>) -> Result<String> {
-    let root = CstRootNode::parse(text, &ParseOptions::default())?;
+    let root = parse_json(text)?;
     let hooks = object_at(&root, &["hooks"], command.is_some())?
         .filter(|it| command.is_some() || it.get("SessionStart").is_some());
     let Some(hooks) = hooks else { return Ok(text.to_owned()) };
@@ -96,13 +114,17 @@ fn set_in_toml(text: &str, key: &str, entry: Option<&Entry>) -> Result<String> {
         .or_insert(hidden.into())
         .as_table_like_mut()
         .with_context(|| format!("`{key}` is not a table"))?;
-    servers.remove(NAME);
     if let Some(Entry { command, args, env }) = entry {
-        let mut table = toml_edit::Table::new();
+        let table = servers.entry(NAME).or_insert(toml_edit::table());
+        ensure!(
+            table.is_table_like() && table.get("env").is_none_or(toml_edit::Item::is_table_like),
+            "its entry `{NAME}` is malformed"
+        );
         table["command"] = toml_edit::value(command);
         table["args"] = toml_edit::value(toml_edit::Array::from_iter(args));
-        table["env"] = toml_edit::value(toml_edit::InlineTable::from_iter(env));
-        servers.insert(NAME, table.into());
+        env.iter().for_each(|(name, value)| table["env"][name] = toml_edit::value(value));
+    } else {
+        servers.remove(NAME);
     }
     Ok(document.to_string())
 }
@@ -122,6 +144,14 @@ fn set_in_yaml(text: &str, key: &str, entry: Option<&Entry>) -> Result<String> {
         }));
     };
     match (entry, document.get_mapping(key)) {
+        (Some(entry), Some(servers))
+            if servers.get_mapping(NAME).is_some_and(|held| held.get_mapping("env").is_some()) =>
+        {
+            document.try_set_path(&format!("{key}.{NAME}.command"), entry.command.as_str())?;
+            for (name, value) in &entry.env {
+                document.try_set_path(&format!("{key}.{NAME}.env.{name}"), value.as_str())?;
+            }
+        }
         (Some(entry), held) => {
             let value: yaml_edit::Document = json!(entry).to_string().parse()?;
             if held.is_none() {

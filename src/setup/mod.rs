@@ -38,6 +38,13 @@ pub fn plan(host: Host, entry: Option<&Entry>, hook: Option<&str>) -> Result<Vec
     Ok(changes)
 }
 
+/// The agent that the host's file already names.
+pub fn registered_agent(host: Host) -> Option<crate::agent::AgentId> {
+    let text = std::fs::File::open(host.registry()?.0).and_then(read_text).ok()?;
+    let rest = text.rsplit_once("MNEMO_AGENT_ID")?.1.trim_start_matches(['"', '\'', ':', '=', ' ']);
+    rest.split(['"', '\'', ',', '}', ' ', '\r', '\n']).next()?.parse().ok()
+}
+
 /// The text that registers `entry`, for a host whose settings are not in a file of a known place.
 pub fn snippet(host: Host, entry: &Entry) -> Result<String> {
     let (format, keys) =
@@ -62,6 +69,10 @@ impl Change {
         let backup = self.before.as_ref().and_then(|_| names.find(|name| !name.exists()));
         backup.iter().try_for_each(|backup| std::fs::copy(&self.path, backup).map(drop))?;
         crate::input::replace_keeping_mode(&self.path, self.after.as_bytes())?;
+        #[cfg(unix)]
+        if self.after.contains("MNEMO_AUTH_TOKEN") {
+            std::fs::set_permissions(&self.path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+        }
         Ok(backup)
     }
 

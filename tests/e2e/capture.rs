@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use crate::support::{Home, Node, await_text, each, eventually, in_background};
+use crate::support::{Home, Mcp, Node, await_text, each, eventually, in_background};
 
 fn prompt(session: &str, dir: &str, text: &str, at: jiff::Timestamp) -> String {
     let message = json!({"role": "user", "content": text});
@@ -81,9 +81,12 @@ fn rules_route_projects_and_an_unmapped_one_waits_for_its_rule() {
     let home = Home::new();
     home.run(&["tenant", "create", "acme"]);
     for dir in ["/work/acme/api", "/work/acme/secret", "/work/acmeish"] {
-        append(&home, FILE, &prompt("one", dir, dir, jiff::Timestamp::now()));
+        let now = jiff::Timestamp::now();
+        let wandering = prompt(dir, dir, dir, now)
+            + &prompt(dir, "/tmp", "elsewhere", now).repeat(usize::from(dir.ends_with("secret")));
+        append(&home, &format!(".claude/projects{dir}.jsonl"), &wandering);
     }
-    let rules = "[[capture.rules]]\ndir = '/work/acme'\ntenant = 'acme'\nagent = 'bot'\n[[capture.rules]]\ndir = '/work/acme/secret'\nexclude = true\n";
+    let rules = "[[capture.rules]]\ndir = '/work/acme'\ntenant = 'acme'\n[[capture.rules]]\ndir = '/work/acme/api'\nagent = 'bot'\n[[capture.rules]]\ndir = '/work/acme/secret'\nexclude = true\n";
     home.configure(rules);
     assert!(home.json(&["watch", "--once"])["refused"]["acmeish"].is_string());
     assert_eq!((said(&home, "acme"), said(&home, "shared")), (vec!["/work/acme/api".into()], vec![]));
@@ -92,6 +95,38 @@ fn rules_route_projects_and_an_unmapped_one_waits_for_its_rule() {
     assert_eq!(said(&home, "shared"), ["/work/acmeish"]);
     home.configure("[[capture.rules]]\ndir = 'work/*'\nexclude = true");
     home.refuses(&["watch", "--once"], "whole path");
+}
+
+#[test]
+fn an_exclusion_holds_at_once_and_the_trail_obeys_it_and_pauses() {
+    let home = Home::new();
+    home.configure("capture.enabled = true");
+    let node = Node::on(home);
+    let say = |dir: &str| {
+        append(
+            &node.home,
+            &format!(".claude/projects{dir}.jsonl"),
+            &prompt(dir, dir, dir, jiff::Timestamp::now()),
+        )
+    };
+    let ask = |query: &str, meanwhile: &[&str]| {
+        let mut mcp = Mcp::of(&node.home, "forge", &[]);
+        mcp.call("mnemo_recall", json!({ "query": query }));
+        node.home.run(meanwhile);
+        mcp.hang_up();
+    };
+    node.home.run(&["capture", "pause"]);
+    ask("biopsy", &["capture", "resume"]);
+    node.home.configure(&format!(
+        "capture.rules = [{{dir = '{}', exclude = true}}, {{dir = '/private', exclude = true}}]",
+        node.home.path("")
+    ));
+    ask("biopsy", &["status"]);
+    say("/open");
+    eventually("a pass has begun since the rule was written", || said(&node.home, "shared") == ["/open"]);
+    ["/private", "/later"].into_iter().for_each(say);
+    eventually("the open project is captured", || said(&node.home, "shared").contains(&"/later".into()));
+    assert!(said(&node.home, "shared").len() == 2 && !node.home.holds("biopsy"));
 }
 
 #[test]

@@ -39,7 +39,10 @@ fn one_agent_saves_on_one_node_and_another_finds_it_on_another() {
             .call("agent_startup", json!({}))
             .contains("Where work stopped\n- [SESSION END] Next: partial refunds")
     );
-    assert_eq!(codex.call("mnemo_recall", query.clone()), "No memories found.");
+    assert_eq!(
+        codex.call("mnemo_recall", query.clone()),
+        "No memories found. mnemo_search without agent_id covers every agent."
+    );
     codex.call("mnemo_retract", json!({"memory_id": id_in(&saved)}));
     assert_eq!(codex.call("mnemo_search", query), "No memories found.");
     assert!(
@@ -102,7 +105,7 @@ fn results_fit_their_budget_and_stay_in_the_agents_tenant() {
     );
     assert_eq!(
         mcp.call("mnemo_search", json!({"query": "walrus", "agent_id": "rival"})),
-        "No memories found."
+        "No memories found. mnemo_search without agent_id covers every agent."
     );
 }
 

@@ -17,11 +17,15 @@ fn the_pad_is_committed_and_pushed_and_nothing_leads_out_of_it() {
         &[&pad, &outside],
     );
     let mut mcp = Mcp::of(&node.home, "forge", &[("BRAIN_DIR", &pad), ("WIKI_DIR", &pad)]);
+    shell(
+        r#"cd "$1/.."; git clone -q remote other; cd other; git -c user.name=x -c user.email=x@example.com commit -qm ahead --allow-empty; git push -q"#,
+        &[&pad],
+    );
     mcp.call(
         "write_brain_file",
         json!({"filename": "forge.md", "content": "On refunds. SERVICE_TOKEN=a1b2c3d4e5"}),
     );
-    assert_eq!(shell(r#"cd "$1"; git show --name-only --format= '@{upstream}'"#, &[&pad]), "forge.md");
+    assert_eq!(shell(r#"cd "$1"; git diff --name-only '@{upstream}^2' '@{upstream}'"#, &[&pad]), "forge.md");
     assert!(mcp.call("agent_startup", json!({})).contains("On refunds. SERVICE_TOKEN=[REDACTED"));
 
     for name in ["../outside.md", &outside, "link.md", "up/outside.md", ".git/config"] {

@@ -65,6 +65,21 @@ fn each_hosts_file_keeps_all_else_and_an_undo_restores_it() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_second_setup_keeps_the_agent_and_what_the_user_added() {
+    for (host, name, text) in FILES {
+        let mut home = Home::new();
+        let path = write(&home, name, text);
+        home.env.insert("BRAIN_DIR", "/my/pad".into());
+        home.run(&["setup", host, "--agent", "forge"]);
+        home.env.remove("BRAIN_DIR");
+        assert_eq!(home.json(&["setup", host])["agent_id"], "forge");
+        assert!(std::fs::read_to_string(&path).unwrap().contains("/my/pad") && tokens(&home) == 1);
+        assert_eq!(shell(r#"stat -c %a "$1""#, &[&path]), "600");
+    }
+}
+
 #[test]
 #[ignore = "needs Python with PyYAML"]
 fn other_parsers_read_the_entry_from_new_and_old_files() {

@@ -8,7 +8,8 @@ const BOOKKEEPING: &str = "system summary ai-title custom-title progress queue-o
     last-prompt mode permission-mode agent-name pr-link worktree-state frame-link started result relocated bridge-session";
 const NOT_SAID: [&str; 4] =
     ["isSidechain", "isCompactSummary", "isVisibleInTranscriptOnly", "isApiErrorMessage"];
-const INJECTED: [&str; 7] = [
+const INJECTED: [&str; 8] = [
+    "<bash-std",
     "<command-name>",
     "<command-message>",
     "<local-command-",
@@ -28,7 +29,9 @@ pub(super) fn read(reading: &mut Reading<'_>, record: &Value) -> bool {
     }
     let talk = &mut *reading.talk;
     talk.session = talk.session.take().or_else(|| record["sessionId"].as_str().map(str::to_owned));
-    talk.dir = record["cwd"].as_str().or(record["project"].as_str()).map(str::to_owned).or(talk.dir.take());
+    let dir = record["cwd"].as_str().or(record["project"].as_str());
+    talk.latest_dir = dir.map(str::to_owned).or(talk.latest_dir.take());
+    talk.dir = talk.dir.take().or_else(|| talk.latest_dir.clone());
     // A fork copies both, under another session id.
     let key = format!("{} {}", str_of(&record["uuid"]), str_of(&record["timestamp"]));
     let content = &record["message"]["content"];

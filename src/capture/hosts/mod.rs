@@ -22,7 +22,8 @@ const MAX_OPEN_CALLS: usize = 32;
 const WRAPPERS: [&str; 5] =
     ["system-reminder", "ide_opened_file", "ide_selection", "relevant-memories", crate::brief::MARK];
 /// Tools of this program whose names do not say so.
-const OWN_TOOLS: [&str; 5] = ["agent_startup", "opie_startup", "session_end", "brain_file", "wiki_"];
+const OWN_TOOLS: &str =
+    "agent_startup opie_startup session_end _brain_file _brain_files wiki_search wiki_read wiki_index";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
@@ -38,6 +39,8 @@ pub struct Turn {
     pub id: RecordId,
     pub text: String,
     pub at: Option<Timestamp>,
+    /// When a tool was called; `at` is when it answered.
+    pub began: Option<Timestamp>,
 }
 
 /// Where the reading of one transcript stands. It is saved, so it holds no text but that of open tool calls.
@@ -46,7 +49,9 @@ pub struct Turn {
 pub struct Conversation {
     pub host: Option<Host>,
     pub session: Option<String>,
+    /// Where it began.
     pub dir: Option<String>,
+    pub latest_dir: Option<String>,
     /// A subagent's, or a scheduled job's.
     pub is_skipped: bool,
     has_begun: bool,
@@ -60,6 +65,7 @@ pub struct Conversation {
 struct Call {
     key: Option<String>,
     id: RecordId,
+    at: Option<Timestamp>,
     /// Empty for a call that is not to be captured.
     line: String,
 }
@@ -90,6 +96,9 @@ impl Conversation {
             Some(Host::Openclaw) => openclaw::read(reading, record),
             None => claude::is_bookkeeping(record),
         };
+        if self.host != Some(Host::ClaudeCode) {
+            self.latest_dir.clone_from(&self.dir);
+        }
         if self.is_skipped {
             turns.truncate(before);
         }
@@ -162,9 +171,9 @@ impl Reading<'_> {
         if !std::mem::replace(&mut self.talk.has_begun, true) {
             let session = self.talk.session.clone().unwrap_or_else(|| id.to_string());
             self.talk.session = Some(session.clone());
-            self.push(self.derive(&["start", &session]), "[Conversation started]".into());
+            self.push(self.derive(&["start", &session]), super::STARTED.into());
         }
-        self.turns.push(Turn { id, text, at: self.talk.at });
+        self.turns.push(Turn { id, text, at: self.talk.at, began: None });
     }
 
     /// `key` tells the message from any other with the same text.
@@ -190,11 +199,12 @@ impl Reading<'_> {
         let telling = ["command", "cmd", "file_path", "path", "pattern", "query", "url", "description"];
         let subject = telling.iter().map(|key| &arguments[key]).find(|it| !it.is_null()).unwrap_or(arguments);
         let subject = Vec::from_iter(blocks(subject).iter().filter_map(Value::as_str)).join(" ");
-        let is_own = name.contains("mnemo") || OWN_TOOLS.iter().any(|own| name.contains(own));
+        let is_own = name.contains("mnemo") || OWN_TOOLS.split(' ').any(|own| name.ends_with(own));
         let line = format!("{TOOL}{} {}", one_line(name, 80), glimpse(&subject)).trim_end().to_owned();
         let id = self.derive(&[key.unwrap_or_default(), place, &line]);
         self.talk.calls.push(Call {
             key: key.map(str::to_owned),
+            at: self.talk.at,
             id,
             line: if is_own { String::new() } else { line },
         });
@@ -223,6 +233,7 @@ impl Reading<'_> {
     fn end(&mut self, call: Call, outcome: &str) {
         if !call.line.is_empty() {
             self.push(call.id, format!("{} → {outcome}", call.line));
+            self.turns.last_mut().into_iter().for_each(|turn| turn.began = call.at);
         }
     }
 }
