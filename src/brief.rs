@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::AgentId;
+use crate::dream::BOOT_CHARS;
 use crate::error::Result;
 use crate::index::Filter;
 use crate::input::loose;
@@ -15,7 +16,7 @@ use crate::text::{one_line, shortened};
 /// Encloses recalled text wherever it is handed to a model, so that capture can tell it from new text.
 pub const MARK: &str = "mnemo-memory";
 pub const HAND_OFF_TAG: &str = "session_end";
-const USUAL_CHARS: usize = 6000;
+const USUAL_CHARS: usize = 9500;
 const LINE_CHARS: usize = 400;
 /// Rules of other projects are passed over, so this many are looked at.
 const LOOKED_AT: usize = 200;
@@ -59,7 +60,12 @@ pub fn brief(tenant: &Tenant, request: BriefRequest) -> Result<Brief> {
             2,
             false,
         ),
-        ("Rules and preferences", Filter { category: Some(Category::Doctrine), ..notes() }, 12, false),
+        (
+            "Rules and preferences",
+            Filter { category: Some(Category::Doctrine), without_turns: true, ..notes() },
+            12,
+            false,
+        ),
         (
             "Latest in this project",
             Filter { project: project.clone(), ..notes() },
@@ -68,8 +74,12 @@ pub fn brief(tenant: &Tenant, request: BriefRequest) -> Result<Brief> {
         ),
         ("Latest", notes(), 6, true),
     ];
+    let whole = request.max_chars.unwrap_or(USUAL_CHARS);
+    let dream = crate::dream::boot(tenant, whole.min(USUAL_CHARS) * BOOT_CHARS / USUAL_CHARS)?
+        .map(|it| format!("\n\n{it}"))
+        .unwrap_or_default();
     let (budget, mut text, mut told) =
-        (request.max_chars.unwrap_or(USUAL_CHARS), String::new(), BTreeSet::new());
+        (whole.saturating_sub(dream.chars().count()), String::new(), BTreeSet::new());
     for (title, filter, count, is_open_to_all) in sections {
         let mut heading = Some(format!("\n## {title}\n"));
         let belongs = |memory: &memory::Memory| {
@@ -97,5 +107,5 @@ pub fn brief(tenant: &Tenant, request: BriefRequest) -> Result<Brief> {
     if let count @ 1.. = crate::facts::conflicts(tenant)?.conflicts.len() {
         text += &format!("\nFacts with conflicting values: {count}. Check them before relying on one.\n");
     }
-    Ok(Brief { text: shortened(text.trim(), budget) })
+    Ok(Brief { text: (shortened(text.trim(), budget) + &dream).trim().to_owned() })
 }

@@ -5,10 +5,12 @@
 //! | Doors, which parse, call one operation and render | `http`; and through its `client`: `cli`, `mcp`, `chatgpt` |
 //! | The running whole: home, settings, open stores | `node` |
 //! | Capabilities | `memory`, `recall`, `facts`, `trajectory`, `brief`, `capture`, `pad`, `setup`, `transfer`, `fleet`, `courier`, `backup`, `tenants`, `access` |
-//! | What they share | `index`, `embed`, `redact`, `text`, `input` |
+//! | Those of the elected node, run by `duty` | `analyst`, `compact`, `dream`, `notice` |
+//! | What they share | `derived`, `llm`, `index`, `embed`, `redact`, `text`, `input` |
 
 mod access;
 mod agent;
+mod analyst;
 mod backup;
 mod brief;
 mod capture;
@@ -16,7 +18,11 @@ mod chatgpt;
 pub mod cli;
 mod client;
 mod clock;
+mod compact;
 mod courier;
+mod derived;
+mod dream;
+mod duty;
 mod embed;
 mod error;
 mod facts;
@@ -24,9 +30,11 @@ mod fleet;
 mod http;
 mod index;
 mod input;
+mod llm;
 mod mcp;
 mod memory;
 mod node;
+mod notice;
 mod pad;
 mod project;
 mod recall;

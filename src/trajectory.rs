@@ -86,6 +86,11 @@ fn count<'de, D: serde::Deserializer<'de>>(from: D) -> std::result::Result<Optio
 }
 
 impl Trajectory {
+    /// What it is found by, besides its description.
+    pub fn searched(&self) -> Vec<String> {
+        [&self.outcome].into_iter().chain(self.steps.iter().map(|step| &step.action)).cloned().collect()
+    }
+
     /// Checks and redacts it. Returns the number of secrets.
     pub fn clean(&mut self) -> Result<usize> {
         if !matches!(self.rating, Some(1..=5)) {
@@ -117,9 +122,8 @@ fn of_agent(agent: Option<&str>, min_rating: u8) -> Result<Filter> {
 
 pub fn save(tenant: &Tenant, agent: Option<String>, mut trajectory: Trajectory) -> Result<Value> {
     let redactions = trajectory.clean()?;
-    let searched = [&trajectory.outcome].into_iter().chain(trajectory.steps.iter().map(|step| &step.action));
     let draft = json!({
-        "summary": trajectory.task_description, "key_facts": Vec::from_iter(searched), "agent_id": agent, "force": true,
+        "summary": trajectory.task_description, "key_facts": trajectory.searched(), "agent_id": agent, "force": true,
         "additional_tags": [trajectory.task_type], "category": "decision", "trajectory": trajectory,
     });
     let id = memory::save(tenant, json::parse(draft.to_string().into())?)?.memory_id;
@@ -134,21 +138,12 @@ pub fn recall(tenant: &Tenant, query: TrajectoryQuery) -> Result<Trajectories> {
     let tag = query.task_type.filter(|task_type| !task_type.trim().is_empty());
     let filter = Filter { tag, ..of_agent(query.agent_id.as_deref(), query.min_rating.unwrap_or(3))? };
     let mut found = Vec::new();
-    for (record, similarity) in recall::relevant(tenant, &query.query, &filter, CANDIDATES)? {
-        let Some(Memory { trajectory: Some(trajectory), agent_id, timestamp, .. }) = Memory::read(&record)
-        else {
-            continue;
-        };
+    for (id, memory, similarity) in recall::relevant(tenant, &query.query, &filter, CANDIDATES)? {
+        let Memory { trajectory: Some(trajectory), agent_id, timestamp, .. } = memory else { continue };
         // A factor, not a sum, so that no rating lifts a trajectory that is off the subject.
         let composite = similarity * (0.8 + 0.04 * f32::from(trajectory.rating.unwrap_or(0)));
         let score = Score { similarity: recall::rounded(similarity), composite: recall::rounded(composite) };
-        found.push(Found {
-            id: record.id,
-            agent_id: agent_id.to_string(),
-            timestamp,
-            trajectory: *trajectory,
-            score,
-        });
+        found.push(Found { id, agent_id: agent_id.to_string(), timestamp, trajectory: *trajectory, score });
     }
     found.sort_by(|a, b| b.score.composite.total_cmp(&a.score.composite));
     found.truncate(query.max_results.unwrap_or(3).clamp(1, 20));

@@ -17,9 +17,9 @@ pub mod watcher;
 pub use rules::Settings;
 
 /// How each kind of log starts. Recall takes the word for the speaker.
-const USER: &str = "User: ";
-const ASSISTANT: &str = "Assistant: ";
-const TOOL: &str = "Tool: ";
+pub const USER: &str = "User: ";
+pub const ASSISTANT: &str = "Assistant: ";
+pub const TOOL: &str = "Tool: ";
 const STARTED: &str = "[Conversation started]";
 
 /// Says what is about to be captured, and where it will go.

@@ -13,10 +13,12 @@ use super::output::{confirm, counted, note};
 use crate::brief::{Brief, marked};
 use crate::capture::prune::Pruned;
 use crate::capture::watcher::{POLL, Watcher};
+use crate::compact::Outline;
 use crate::tenants::TenantList;
 
 const CONTEXT_TITLE: &str = "# Context from mnemo";
-const CONTEXT_CHARS: usize = 12_000;
+const CONTEXT_CHARS: usize = 20_000;
+const SUMMARY_CHARS: usize = 6000;
 
 #[derive(Args)]
 pub struct Watch {
@@ -226,6 +228,16 @@ impl Refresh {
     fn write(&self, common: &Common, path: &Path) -> Result<bool> {
         let (client, project) = (common.connect()?, crate::project::of_dir(&self.workspace.canonicalize()?));
         let Brief { text } = client.get(&with_query("/brief", &json!({ "project": project })))?.read()?;
+        let outline = |project| {
+            client.get(&with_query("/summaries", &json!({ "project": project })))?.read::<Outline>()
+        };
+        let own = Some(outline(project.clone())?).filter(|own| !own.summaries.is_empty());
+        let earlier = own.map_or_else(|| outline(None), Ok)?.within(SUMMARY_CHARS);
+        let text = if earlier.is_empty() {
+            text
+        } else {
+            format!("{text}\n\n## Earlier conversation\n`mnemo summary ID` expands one.\n\n{earlier}")
+        };
         let recent: Value =
             client.get(&with_query("/sessions/recent", &json!({"n": self.recent})))?.read()?;
         // The latest exchanges are last, and matter most.

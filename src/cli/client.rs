@@ -71,7 +71,7 @@ impl Client {
         let Some((_, node)) = &self.own else { return };
         let waiting =
             || node.tenants().iter().filter_map(|it| Some(it.index().ok()?.read().count_unembedded())).sum();
-        if !node.embedder.is_on() {
+        if !node.minds.embedder.is_on() {
             return;
         }
         let (began, total, mut backlogs): (_, usize, _) = (Instant::now(), waiting(), Backlogs::default());

@@ -6,8 +6,10 @@ mod backup;
 mod capture;
 mod client;
 mod courier;
+mod dream;
 mod facts;
 mod gate;
+mod init;
 mod mcp;
 mod memories;
 mod node;
@@ -65,6 +67,8 @@ struct Common {
 enum Command {
     /// Run the node in the foreground: REST for agents, and sync with peers
     Serve(node::Serve),
+    /// Name this node, and give it an LLM if you want one
+    Init(init::Init),
     /// Register mnemo with an agent host, such as claude-code
     Setup(setup::Setup),
     /// Serve MCP on standard input and output, starting the node if need be
@@ -80,6 +84,17 @@ enum Command {
     Brief(mcp::Brief),
     /// Write that, and the latest conversation, to MNEMO-CONTEXT.md
     Refresh(capture::Refresh),
+    /// Show the latest brief of what all agents did
+    Dream(dream::Dream),
+    /// List the summaries of conversations, or expand one to its messages
+    Summary(dream::Summary),
+    /// Summarise conversations now, and not within the hour
+    Compact,
+    /// Report notes that say much the same
+    Duplicates(dream::Duplicates),
+    /// Guess categories again, or finish embedding
+    #[command(subcommand)]
+    Migrate(dream::MigrateCommand),
     /// The project pad
     #[command(subcommand)]
     Pad(capture::PadCommand),
@@ -165,6 +180,12 @@ pub fn main() -> ExitCode {
     let done = match command {
         Command::Serve(serve) => serve.run(&common),
         Command::Setup(setup) => setup.run(&common),
+        Command::Init(init) => init.run(&common),
+        Command::Dream(dream) => dream.run(&common),
+        Command::Summary(summary) => summary.run(&common),
+        Command::Compact => dream::compact(&common),
+        Command::Duplicates(duplicates) => duplicates.run(&common),
+        Command::Migrate(command) => command.run(&common),
         Command::Mcp => mcp::serve(&common),
         Command::Watch(watch) => watch.run(&common),
         Command::Capture(command) => command.run(&common),

@@ -79,7 +79,8 @@ impl Serve {
 
 impl ModelCommand {
     pub(super) fn run(self, common: &Common) -> Result<()> {
-        let embedder = Embedder::new(&common.home()?.config.embedding)?;
+        let home = common.home()?;
+        let embedder = Embedder::new(&home.config.embedding, &home.dir)?;
         embedder.fetch()?;
         common.show_value(&embedder.status(), |status| format!("{} is ready.", model(status)))
     }
@@ -108,8 +109,12 @@ fn describe(status: &Status) -> String {
         ),
         ("Sync", sync),
         ("Recall", model(&status.embedder)),
+        ("LLM", llm(&status.llm)),
     ];
-    let tenants = status.tenants.iter().map(|(name, tenant)| [name.to_string(), holdings(tenant)]);
+    let tenants = status
+        .tenants
+        .iter()
+        .map(|(name, tenant)| [name.to_string(), holdings(tenant), dreamer(status, tenant)]);
     let sections = [
         table(fields.map(|(name, value)| [name.to_owned(), value])),
         table(tenants),
@@ -123,6 +128,20 @@ fn model(embedder: &EmbedderStatus) -> String {
         Some(reason) => format!("keywords only: {reason}"),
         None => embedder.model.clone().unwrap_or_default(),
     }
+}
+
+fn llm(providers: &[crate::llm::ProviderStatus]) -> String {
+    let described = providers
+        .iter()
+        .map(|it| it.trouble.as_ref().map_or(it.name.clone(), |cause| format!("{} ({cause})", it.name)));
+    described
+        .reduce(|all, next| format!("{all}, then {next}"))
+        .unwrap_or("none, which is fine; `mnemo init` adds one".into())
+}
+
+fn dreamer(status: &Status, tenant: &TenantStatus) -> String {
+    let peer = status.peers.iter().find(|peer| Some(peer.node) == tenant.dreamer).map(|peer| &peer.name);
+    tenant.dreamer.map_or("no node dreams".into(), |_| format!("{} dreams", peer.unwrap_or(&status.name)))
 }
 
 fn holdings(tenant: &TenantStatus) -> String {

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use super::Common;
 use super::client::Reply;
 pub use crate::client::Unwritten;
-pub use crate::text::one_line;
+pub use crate::text::{counted, one_line};
 
 impl Common {
     /// Prints a route's answer: as it came for `--json`, and otherwise as `render` puts it.
@@ -102,10 +102,6 @@ pub fn write_whole<T>(path: &Path, write: impl FnOnce(&mut File) -> Result<T>) -
 
 pub fn local_time(time: Timestamp) -> String {
     time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
-}
-
-pub fn counted(count: usize, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
 }
 
 pub fn indented(text: &str) -> String {

@@ -10,6 +10,7 @@ use super::client::{Reply, segment};
 use super::output::{confirm, counted, local_time, table};
 use crate::access::{Issued, Token, TokenList, token_id};
 use crate::agent::AgentId;
+use crate::llm::policy::{Models, Policy};
 use crate::tenants::{Changed, Mode, Stray, TenantList, TenantView};
 
 #[derive(Subcommand)]
@@ -29,6 +30,12 @@ pub enum TenantCommand {
         agent_id: AgentId,
         #[arg(value_name = "TENANT")]
         name: TenantName,
+    },
+    /// Show or set which models may read a tenant's text, on every node that holds it
+    Models {
+        name: TenantName,
+        /// any, or local to forbid hosted ones
+        models: Option<Models>,
     },
     /// Write out all that a tenant holds, as `export --tenant` does
     Export { name: TenantName, file: Option<std::path::PathBuf> },
@@ -76,6 +83,17 @@ impl TenantCommand {
                     .iter()
                     .for_each(|it| tell_of(common, it));
                 Ok(())
+            }
+            Self::Models { name, models } => {
+                let client = Common { tenant: vec![name.clone()], ..common.clone() }.connect()?;
+                let reply = models.map_or_else(
+                    || client.get("/policy"),
+                    |models| client.post("/policy", &Policy { models }),
+                )?;
+                let which = |it: &Policy| {
+                    if it.models == Models::Local { "Only local models" } else { "Any configured model" }
+                };
+                common.show(&reply, |it| format!("{} may read {name}.", which(it))).map(drop)
             }
             Self::Export { name, file } => {
                 super::transfer::export(&Common { tenant: vec![name], ..common.clone() }, file.as_deref())

@@ -112,7 +112,7 @@ fn run(node: &Node, dir: PathBuf, errand: Errand) -> Result<Carried> {
         ));
     }
     if errand != Errand::SyncIfKnown || carried.report.is_known {
-        model::carry(&node.embedder, &stick, errand != Errand::Look, &mut carried);
+        model::carry(&node.minds.embedder, &stick, errand != Errand::Look, &mut carried);
     }
     Ok(carried)
 }

@@ -33,6 +33,8 @@ pub struct Settings {
     pub query_prefix: String,
     pub document_prefix: String,
     pub max_tokens: usize,
+    /// A provider to use in place of a model file.
+    pub remote: Option<crate::llm::Provider>,
 }
 
 #[derive(Clone, Copy, Deserialize, strum::Display)]
@@ -53,6 +55,7 @@ impl Default for Settings {
             query_prefix: String::new(),
             document_prefix: String::new(),
             max_tokens: 512,
+            remote: None,
         }
     }
 }
@@ -137,17 +140,18 @@ impl File {
     }
 }
 
-impl Files {
-    /// None if embedding is turned off.
-    pub fn new(settings: &Settings) -> Result<Option<Self>> {
-        let enabled = match std::env::var("MNEMO_EMBEDDER").unwrap_or_default().to_lowercase().as_str() {
-            "" => settings.enabled,
-            "none" => false,
+impl Settings {
+    pub fn is_enabled(&self) -> Result<bool> {
+        match std::env::var("MNEMO_EMBEDDER").unwrap_or_default().to_lowercase().as_str() {
+            "" => Ok(self.enabled),
+            "none" => Ok(false),
             other => bail!("MNEMO_EMBEDDER is `{other}`; set it to `none`, or choose a model in config.toml"),
-        };
-        if !enabled {
-            return Ok(None);
         }
+    }
+}
+
+impl Files {
+    pub fn new(settings: &Settings) -> Result<Self> {
         let dir = model_dir()?;
         let (model, tokenizer) = match &settings.model {
             None => [MODEL, TOKENIZER]
@@ -160,7 +164,7 @@ impl Files {
             }
         }
         .into();
-        Ok(Some(Self { model, tokenizer, settings: settings.clone() }))
+        Ok(Self { model, tokenizer, settings: settings.clone() })
     }
 
     pub fn is_built_in(&self) -> bool {

@@ -1,10 +1,11 @@
-//! Turns text into vectors with a sentence model that runs inside this process.
+//! Turns text into vectors with a sentence model that runs inside this process, or at a provider.
 //!
 //! This file knows whether there is a model to use. Without one, recall runs on keywords.
 
 mod download;
 mod files;
 mod model;
+mod onnx;
 mod vectors;
 
 use std::sync::{Arc, OnceLock};
@@ -15,11 +16,11 @@ use serde::{Deserialize, Serialize};
 
 use self::files::Files;
 pub use self::files::{Pinned, Settings};
-pub use self::model::{Model, Pace, QueryVector};
+pub use self::model::{Model, Pace, QueryVector, dot};
 pub use self::vectors::{VectorTable, pack};
 
 pub struct Embedder {
-    /// None if the owner has turned embedding off.
+    /// None if the owner has turned embedding off, or has chosen a provider.
     files: Option<Files>,
     label: OnceLock<String>,
     model: OnceLock<Arc<Model>>,
@@ -46,15 +47,19 @@ pub struct EmbedderStatus {
 }
 
 impl Embedder {
-    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
-        let files = Files::new(settings)?;
-        Ok(Self {
-            files,
-            label: OnceLock::new(),
-            model: OnceLock::new(),
-            loading: Mutex::default(),
-            trouble: Mutex::default(),
-        })
+    pub fn new(settings: &Settings, home: &std::path::Path) -> anyhow::Result<Self> {
+        let (is_on, model) = (settings.is_enabled()?, OnceLock::new());
+        if let Some(provider) = settings.remote.as_ref().filter(|_| is_on) {
+            _ = model.set(Arc::new(Model::at(crate::llm::Endpoint::new(provider, home)?, settings)));
+        }
+        let files = (is_on && settings.remote.is_none()).then(|| Files::new(settings)).transpose()?;
+        let label = model.get().map_or(OnceLock::new(), |model| model.label.clone().into());
+        Ok(Self { files, label, model, loading: Mutex::default(), trouble: Mutex::default() })
+    }
+
+    /// The provider, if one is used.
+    pub fn endpoint(&self) -> Option<&crate::llm::Endpoint> {
+        self.model.get()?.endpoint()
     }
 
     /// Names the vectors that the model makes, once that is known. It may be known before the model is here.
@@ -66,13 +71,17 @@ impl Embedder {
     }
 
     pub fn is_on(&self) -> bool {
-        self.files.is_some()
+        self.files.is_some() || self.endpoint().is_some()
     }
 
     /// The model, loaded on first use. After a failure only [`load_if_changed`](Self::load_if_changed) tries again.
     pub fn model(&self) -> Option<Arc<Model>> {
         let failed = self.model.get().is_none() && self.trouble.lock().is_some();
-        if failed { None } else { self.load_if_changed() }
+        if failed || self.endpoint().is_some_and(|it| it.resting().is_some()) {
+            None
+        } else {
+            self.load_if_changed()
+        }
     }
 
     /// Loads the model, unless its files are as they were when that last failed.
@@ -104,7 +113,10 @@ impl Embedder {
     /// Downloads what is missing or damaged of the built-in model, and loads it.
     pub fn fetch(&self) -> anyhow::Result<()> {
         let Some(files) = &self.files else {
-            bail!("embedding is turned off, by MNEMO_EMBEDDER or config.toml")
+            let Some(model) = self.model.get() else {
+                bail!("embedding is turned off, by MNEMO_EMBEDDER or config.toml")
+            };
+            return model.embed_query("test").map(drop);
         };
         if files.is_built_in() {
             *self.trouble.lock() = Some("the embedding model is being downloaded".into());
@@ -116,6 +128,11 @@ impl Embedder {
     }
 
     pub fn status(&self) -> EmbedderStatus {
+        if let Some(endpoint) = self.endpoint() {
+            let reason = endpoint.trouble().map(|cause| format!("{}: {cause}", endpoint.name));
+            let state = if reason.is_some() { Readiness::Unavailable } else { Readiness::Ready };
+            return EmbedderStatus { state, model: Some(endpoint.name.clone()), reason };
+        }
         let model = self.files.as_ref().map(Files::name);
         let (state, reason) = match (&self.files, self.model()) {
             (None, _) => (Readiness::Off, Some("embedding is turned off".to_owned())),
@@ -130,6 +147,7 @@ impl EmbedderStatus {
     /// What answers queries: the model, or `keywords`.
     pub fn provider(&self) -> String {
         match (&self.model, self.state) {
+            (Some(model), Readiness::Ready) if model.contains('/') => model.clone(),
             (Some(model), Readiness::Ready) => format!("local/{model}"),
             _ => "keywords".to_owned(),
         }

@@ -1,15 +1,14 @@
-//! Runs an ONNX sentence model.
+//! A sentence model, inside this process or at a provider.
 
-use std::sync::Arc;
+use std::sync::OnceLock;
+use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use rayon::prelude::*;
-use rten::{ModelOptions, NodeId, RunOptions, ThreadPool};
-use rten_tensor::prelude::*;
-use rten_tensor::{NdTensor, Tensor};
-use tokenizers::{EncodeOptions, Tokenizer, TruncationParams};
+use anyhow::{Context, Result, anyhow, ensure};
 
-use super::files::{Files, Pooling, Settings};
+use super::files::{Files, Settings, sha256};
+use super::onnx::Onnx;
+use crate::llm::{Endpoint, Failure};
+use crate::text::SPLITTER_VERSION;
 
 /// Texts with nothing in common. Their likeness is what "unrelated" scores with a model: about 0 for some
 /// and 0.7 for others.
@@ -19,24 +18,20 @@ const UNRELATED: [&str; 4] = [
     "Fix the parser bug.",
     "She plays the cello.",
 ];
+/// Past this, a recall goes on with keywords.
+const QUERY_PATIENCE: Duration = Duration::from_secs(3);
+const TEXTS_PER_CALL: usize = 64;
 
 pub struct Model {
     pub label: String,
-    graph: rten::Model,
-    inputs: Vec<(NodeId, Input)>,
-    output: NodeId,
-    tokenizer: Tokenizer,
-    encoding: EncodeOptions,
+    engine: Engine,
     settings: Settings,
-    baseline: f32,
-    foreground: Arc<ThreadPool>,
-    background: Arc<ThreadPool>,
+    baseline: OnceLock<f32>,
 }
 
-#[derive(Clone, Copy)]
-enum Input {
-    Tokens,
-    Constant(i32),
+enum Engine {
+    Inside(Box<Onnx>),
+    Provider(Box<Endpoint>),
 }
 
 /// How much of the machine a run may take.
@@ -58,104 +53,110 @@ pub struct QueryVector {
 
 impl Model {
     pub(super) fn load(files: &Files) -> Result<Self> {
-        let ((graph, graph_sum), (tokenizer, tokenizer_sum)) = (files.model.read()?, files.tokenizer.read()?);
-        let unusable = || format!("cannot use {} as a sentence model", files.model.path.display());
-        let tokenizer = tokenizers::from_bytes(tokenizer).map_err(|error| {
-            anyhow!("cannot use {} as a tokenizer: {error}", files.tokenizer.path.display())
-        })?;
-        let graph = ModelOptions::with_all_ops().prepack_weights(true).load(graph).with_context(unusable)?;
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let mut model = Self {
-            label: files.label_of(&graph_sum, &tokenizer_sum),
-            inputs: inputs_of(&graph).with_context(unusable)?,
-            output: graph
-                .find_node("sentence_embedding")
-                .or(graph.output_ids().first().copied())
-                .with_context(unusable)?,
-            graph,
-            tokenizer,
-            encoding: EncodeOptions::default()
-                .without_padding()
-                .with_truncation(TruncationParams::new(files.settings.max_tokens)),
+        let (onnx, label) = Onnx::load(files)?;
+        let model = Self {
+            label,
+            engine: Engine::Inside(Box::new(onnx)),
             settings: files.settings.clone(),
-            baseline: 0.0,
-            foreground: Arc::new(ThreadPool::with_num_threads(cores.min(8))),
-            background: Arc::new(ThreadPool::with_num_threads((cores / 2).clamp(1, 4))),
+            baseline: OnceLock::new(),
         };
-        let probes: Result<Vec<_>> = model.embed_passages(&UNRELATED, Pace::Foreground).into_iter().collect();
-        let probes = probes.with_context(unusable)?;
-        let pairs = (0..probes.len()).flat_map(|a| (0..a).map(move |b| (a, b)));
-        let cosines: Vec<_> = pairs.map(|(a, b)| dot(&probes[a], &probes[b])).collect();
-        model.baseline = (cosines.iter().sum::<f32>() / cosines.len() as f32).clamp(0.0, 0.95);
+        model
+            .baseline()
+            .with_context(|| format!("cannot use {} as a sentence model", files.model.path.display()))?;
         Ok(model)
     }
 
+    pub(super) fn at(endpoint: Endpoint, settings: &Settings) -> Self {
+        let recipe = format!("{} {SPLITTER_VERSION} {}", endpoint.name, settings.document_prefix);
+        let label = format!("vec:{}", &sha256(recipe.as_bytes())[..16]);
+        Self {
+            label,
+            engine: Engine::Provider(Box::new(endpoint)),
+            settings: settings.clone(),
+            baseline: OnceLock::new(),
+        }
+    }
+
+    pub fn endpoint(&self) -> Option<&Endpoint> {
+        match &self.engine {
+            Engine::Inside(_) => None,
+            Engine::Provider(endpoint) => Some(endpoint),
+        }
+    }
+
+    fn baseline(&self) -> Result<f32> {
+        if let Some(baseline) = self.baseline.get() {
+            return Ok(*baseline);
+        }
+        let probes: Vec<_> = self
+            .embed(&UNRELATED, &self.settings.document_prefix, Pace::Foreground, true)
+            .into_iter()
+            .collect::<Result<_>>()?;
+        let pairs = (0..probes.len()).flat_map(|a| (0..a).map(move |b| (a, b)));
+        let cosines: Vec<_> = pairs.map(|(a, b)| dot(&probes[a], &probes[b])).collect();
+        Ok(*self
+            .baseline
+            .get_or_init(|| (cosines.iter().sum::<f32>() / cosines.len() as f32).clamp(0.0, 0.95)))
+    }
+
     pub fn embed_query(&self, text: &str) -> Result<QueryVector> {
-        let values =
-            self.run(&self.tokens(&format!("{}{text}", self.settings.query_prefix))?, &self.foreground)?;
-        let pieces = self.tokens(text)?.len().saturating_sub(2) as f32;
-        let words = text.split_whitespace().count() as f32;
-        let letters = text.bytes().filter(u8::is_ascii_graphic).count() as f32;
-        let is_gibberish = text.is_ascii() && pieces >= 2.0 * words && letters < 2.2 * pieces;
-        Ok(QueryVector { values, baseline: self.baseline, is_gibberish })
+        let baseline = self.baseline()?;
+        let is_gibberish = matches!(&self.engine, Engine::Inside(onnx) if onnx.has_to_spell(text)?);
+        let values = self.embed(&[text], &self.settings.query_prefix, Pace::Foreground, true).remove(0)?;
+        Ok(QueryVector { values, baseline, is_gibberish })
     }
 
-    /// One unit vector for each text. Texts are not batched: a quantised model scales a batch as a whole,
-    /// so a text's vector would depend on its companions.
+    /// One unit vector for each text.
     pub fn embed_passages(&self, texts: &[&str], pace: Pace) -> Vec<Result<Vec<f32>>> {
-        let pool = match pace {
-            Pace::Foreground => &self.foreground,
-            Pace::Background => &self.background,
-        };
-        let embed =
-            |text: &&str| self.run(&self.tokens(&format!("{}{text}", self.settings.document_prefix))?, pool);
-        pool.run(|| texts.par_iter().map(embed).collect())
+        self.embed(texts, &self.settings.document_prefix, pace, false)
     }
 
-    fn tokens(&self, text: &str) -> Result<Vec<i32>> {
-        let encodings = self.tokenizer.encode(text, &self.encoding).wait().map_err(|error| anyhow!(error))?;
-        Ok(encodings.iter().flat_map(|encoding| encoding.ids()).map(|id| id.cast_signed()).collect())
-    }
-
-    fn run(&self, tokens: &[i32], pool: &Arc<ThreadPool>) -> Result<Vec<f32>> {
-        let feed = |&(node, input): &(NodeId, Input)| {
-            let values = match input {
-                Input::Tokens => tokens.to_vec(),
-                Input::Constant(value) => vec![value; tokens.len()],
-            };
-            (node, NdTensor::from_data([1, tokens.len()], values).into())
+    fn embed(&self, texts: &[&str], prefix: &str, pace: Pace, is_awaited: bool) -> Vec<Result<Vec<f32>>> {
+        let texts = Vec::from_iter(texts.iter().map(|text| format!("{prefix}{text}")));
+        let vectors = match &self.engine {
+            Engine::Inside(onnx) => onnx.embed(&texts, pace),
+            Engine::Provider(endpoint) => {
+                texts.chunks(TEXTS_PER_CALL).flat_map(|texts| fetch(endpoint, texts, is_awaited)).collect()
+            }
         };
-        let options = RunOptions::default().with_thread_pool(Some(pool.clone()));
-        let mut outputs =
-            self.graph.run(self.inputs.iter().map(feed).collect(), &[self.output], Some(options))?;
-        let output: Tensor<f32> = outputs.remove(0).try_into()?;
-
-        // One row for each token, or a single row if the model pools them itself.
-        let width =
-            output.shape().last().copied().filter(|&width| width > 0).context("it gave an empty vector")?;
-        let rows = if matches!(self.settings.pooling, Pooling::Cls) { 1 } else { usize::MAX };
-        let mut vector = vec![0.0; width];
-        for row in output.into_data().chunks_exact(width).take(rows) {
-            vector.iter_mut().zip(row).for_each(|(sum, value)| *sum += value);
-        }
-        let length = dot(&vector, &vector).sqrt();
-        ensure!(length.is_normal(), "it gave an empty vector");
-        Ok(vector.into_iter().map(|value| value / length).collect())
+        vectors.into_iter().map(|vector| unit(vector?)).collect()
     }
 }
 
-fn inputs_of(graph: &rten::Model) -> Result<Vec<(NodeId, Input)>> {
-    let role = |&node: &NodeId| match graph.node_info(node).and_then(|info| info.name()).unwrap_or_default() {
-        "input_ids" => Ok((node, Input::Tokens)),
-        "attention_mask" => Ok((node, Input::Constant(1))),
-        "token_type_ids" => Ok((node, Input::Constant(0))),
-        other => {
-            bail!("it asks for `{other}`; only input_ids, attention_mask and token_type_ids are supplied")
-        }
+fn fetch(endpoint: &Endpoint, texts: &[String], is_awaited: bool) -> Vec<Result<Vec<f32>>> {
+    let call = || {
+        ensure!(endpoint.resting().is_none(), "{}", endpoint.trouble().unwrap_or_default());
+        // Providers refuse a whole batch for one empty text.
+        let inputs = texts
+            .iter()
+            .map(|text| if text.trim().is_empty() { "-".to_owned() } else { text.clone() })
+            .collect();
+        let patience =
+            endpoint.provider.timeout().min(if is_awaited { QUERY_PATIENCE } else { Duration::MAX });
+        let answer =
+            endpoint.call(patience, async |client, target| client.embed_batch(target, inputs, None).await);
+        let vectors = answer.and_then(|mut answer| {
+            answer.embeddings.sort_by_key(|embedding| embedding.index);
+            let is_whole = answer.embeddings.len() == texts.len()
+                && answer.embeddings.iter().all(|it| !it.vector.is_empty());
+            is_whole.then(|| answer.into_vectors()).ok_or(Failure::passing("it gave no vector for a text"))
+        });
+        Ok(vectors
+            .inspect(|_| endpoint.note_success())
+            .inspect_err(|failure| endpoint.note_failure(failure))?)
     };
-    graph.input_ids().iter().map(role).collect()
+    match call() {
+        Ok(vectors) => vectors.into_iter().map(Ok).collect(),
+        Err(error) => texts.iter().map(|_| Err(anyhow!("{}: {error}", endpoint.name))).collect(),
+    }
 }
 
-fn dot(a: &[f32], b: &[f32]) -> f32 {
+fn unit(vector: Vec<f32>) -> Result<Vec<f32>> {
+    let length = dot(&vector, &vector).sqrt();
+    ensure!(length.is_normal(), "it gave an empty vector");
+    Ok(vector.into_iter().map(|value| value / length).collect())
+}
+
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }

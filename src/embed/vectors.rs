@@ -52,6 +52,16 @@ impl VectorTable {
         true
     }
 
+    pub fn get(&self, row: usize) -> Option<Vec<f32>> {
+        let scale = self.scales.get(row).filter(|scale| **scale > 0.0)?;
+        Some(
+            self.values[row * self.width..][..self.width]
+                .iter()
+                .map(|value| f32::from(*value) * scale)
+                .collect(),
+        )
+    }
+
     /// Drops the rows that `keep` refuses, and closes the gaps.
     pub fn retain(&mut self, keep: impl Fn(usize) -> bool) {
         let mut kept = 0;

@@ -1,6 +1,7 @@
 //! Facts: one current value for each entity and attribute, worked out from replicated assertions.
 
 pub mod assertion;
+mod clashes;
 mod ladder;
 mod read;
 mod thread;
@@ -13,6 +14,7 @@ use mnemo_sync::{Event, RecordId};
 
 use self::assertion::Assertion;
 pub use self::assertion::{Confidence, Key};
+pub use self::clashes::{Clash, clashes};
 pub use self::read::*;
 use self::thread::Thread;
 pub use self::write::{Demotion, FactDraft, Verdict, demote, forget, set};

@@ -79,7 +79,7 @@ pub struct Conflicts {
 }
 
 /// The query string of every route that reads facts.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct FactQuery {
     entity: Option<String>,
     attribute: Option<String>,
@@ -96,6 +96,10 @@ pub struct FactQuery {
 }
 
 impl FactQuery {
+    pub fn with_false() -> Self {
+        Self { include_false: true, ..Self::default() }
+    }
+
     fn page<T>(
         &self,
         items: impl IntoIterator<Item = T>,

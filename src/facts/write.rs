@@ -1,6 +1,5 @@
 //! Sets, demotes and erases facts.
 
-use jiff::Timestamp;
 use mnemo_sync::{Outcome, Write};
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +45,27 @@ pub struct Verdict {
     pub redactions: usize,
 }
 
+impl FactDraft {
+    /// One that this program has drawn from a memory, which is never taken as verified.
+    pub fn inferred(
+        key: Key,
+        value: String,
+        evidence: String,
+        memory: mnemo_sync::RecordId,
+        agent: &crate::agent::AgentId,
+    ) -> Self {
+        Self {
+            entity: key.entity,
+            attribute: key.attribute,
+            value,
+            confidence: Confidence::HighProbability.to_string(),
+            evidence_source: evidence,
+            source_memory_id: Some(memory.to_string()),
+            source_agent: Some(agent.to_string()),
+        }
+    }
+}
+
 pub fn set(tenant: &Tenant, draft: FactDraft) -> Result<Verdict> {
     let key = Key::new(&draft.entity, &draft.attribute)?;
     let confidence = super::read::confidence(&draft.confidence)?;
@@ -53,7 +73,7 @@ pub fn set(tenant: &Tenant, draft: FactDraft) -> Result<Verdict> {
     let mut by = Credit { memory: draft.source_memory_id, agent: draft.source_agent };
     let redactions = clean(&key.attribute, &mut value, &mut evidence, &mut by)?;
     let claim = Claim { key: key.clone(), value, confidence, evidence, by };
-    decide(tenant, &key, redactions, |thread| Some(ladder::assert(thread, claim, now(tenant))))
+    decide(tenant, &key, redactions, |thread| Some(ladder::assert(thread, claim, tenant.now())))
 }
 
 pub fn demote(tenant: &Tenant, demotion: Demotion) -> Result<Verdict> {
@@ -61,7 +81,7 @@ pub fn demote(tenant: &Tenant, demotion: Demotion) -> Result<Verdict> {
     let mut reason = not_blank("reason", demotion.reason)?;
     let mut by = Credit { memory: None, agent: demotion.changed_by };
     let redactions = clean(&key.attribute, &mut String::new(), &mut reason, &mut by)?;
-    decide(tenant, &key, redactions, |thread| ladder::demote(thread, key.clone(), reason, by, now(tenant)))
+    decide(tenant, &key, redactions, |thread| ladder::demote(thread, key.clone(), reason, by, tenant.now()))
 }
 
 /// Erases a fact with its whole history.
@@ -72,11 +92,6 @@ pub fn forget(tenant: &Tenant, key: &Key) -> Result<Forgotten> {
     let writes = writes
         .ok_or_else(|| Error::NotFound("there is no such fact; `mnemo fact list` shows them".into()))?;
     Ok(Forgotten { forgotten: tenant.replica.append(writes)?.len(), facts_changed: [key.clone()].into() })
-}
-
-/// By the replica's clock, which a simulation sets.
-fn now(tenant: &Tenant) -> Timestamp {
-    Timestamp::from_microsecond(tenant.replica.now_micros()).unwrap_or_default()
 }
 
 fn not_blank(field: &str, text: String) -> Result<String> {

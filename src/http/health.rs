@@ -11,7 +11,7 @@ use crate::embed::Readiness;
 
 pub async fn health(call: Call) -> Response {
     call.answer(|call| {
-        let embedder = call.node.embedder.status();
+        let embedder = call.node.minds.embedder.status();
         let is_well = embedder.state != Readiness::Unavailable;
         let (mut agents, mut memories, mut sessions) = (BTreeSet::new(), 0, [0; 3]);
         for tenant in if call.scope.is_owner() { call.node.tenants() } else { vec![call.tenant()?] } {
@@ -22,15 +22,21 @@ pub async fn health(call: Call) -> Response {
                 .extend(index.agents().filter(|_| !matches!(call.scope.caller(), Caller::Stranger)).cloned());
             memories += index.len();
         }
+        let mut llm = call.node.minds.llm.status();
+        // A model's name may be the name of a customer.
+        llm.iter_mut()
+            .filter(|_| matches!(call.scope.caller(), Caller::Stranger))
+            .for_each(|it| it.name.truncate(it.name.find('/').unwrap_or(0)));
+        let is_reasoning = llm.is_empty() || llm.iter().any(|it| it.trouble.is_none());
         let mut capture = super::capture::describe(call)?;
         if matches!(call.scope.caller(), Caller::Stranger) && capture["paused"] == true {
             capture["reason"] = Value::Null;
         }
         Ok(json!({
-            "status": if is_well { "ok" } else { "degraded" },
+            "status": if is_well && is_reasoning { "ok" } else { "degraded" },
             "version": env!("CARGO_PKG_VERSION"),
             "timestamp": jiff::Timestamp::now(),
-            "reasoning": provider(true, "none"),
+            "reasoning": reasoning(&llm, is_reasoning),
             "embedding": provider(is_well, &embedder.provider()),
             "agents_configured": agents,
             "memory_entries": memories,
@@ -40,6 +46,20 @@ pub async fn health(call: Call) -> Response {
         }))
     })
     .await
+}
+
+fn reasoning(llm: &[crate::llm::ProviderStatus], healthy: bool) -> Value {
+    let Some(primary) = llm.first() else { return provider(true, "none") };
+    let active = llm.iter().position(|it| it.trouble.is_none()).unwrap_or(0);
+    json!({
+        "healthy": healthy,
+        "primary": primary.name,
+        "active": llm[active].name,
+        "failed_over": active > 0,
+        "circuit_open": primary.retry_in_seconds.is_some(),
+        "primary_retry_in": primary.retry_in_seconds.map(|seconds| format!("{seconds}s")),
+        "fallback_count": llm.len() - 1,
+    })
 }
 
 fn provider(healthy: bool, name: &str) -> Value {

@@ -2,6 +2,7 @@
 
 mod call;
 mod capture;
+mod dream;
 mod facts;
 mod fleet;
 mod gate;
@@ -68,6 +69,16 @@ fn routes() -> Vec<Route> {
         route("GET /capture/status", Readers, capture::status),
         route("POST /capture/logs", Owner, capture::store),
         route("POST /prune", Owner, capture::prune),
+        route("GET /dream/latest", Readers, dream::latest),
+        route("POST /dream", Owner, dream::dream_now),
+        route("GET /summaries", Readers, dream::outline),
+        route("GET /summaries/{id}", Readers, dream::expand),
+        route("POST /compact", Owner, dream::compact),
+        route("POST /preflight", Readers, dream::preflight),
+        route("GET /duplicates", Readers, dream::duplicates),
+        route("POST /reclassify", Owner, dream::reclassify),
+        route("GET /policy", Owner, dream::policy),
+        route("POST /policy", Owner, dream::set_policy),
         route("POST /mcp", Readers, mcp::mcp),
         route("GET /vec/status", Owner, node::vector_status),
         route("POST /vec/backfill", Owner, node::backfill),

@@ -63,6 +63,7 @@ async fn run(node: &Arc<Node>, Addresses { http, sync }: Addresses) -> Result<Op
             () = node.restart.notified() => Some(Addresses { http: address, sync }),
         };
         node.tenure.withdraw();
+        node.minds.close();
         stop.send_replace(());
         again
     };

@@ -88,6 +88,11 @@ async fn no_route_lets_a_token_read_or_change_another_tenant() {
             let fact = json!({"entity": "db", "attribute": "port", "value": value, "confidence": "verified", "evidence_source": "e", "source_agent": agent});
             rig.as_owner("/facts", fact).await;
         }
+        let turns = (0..8).map(|n| json!({"summary": format!("User: plan {PRIVATE} {n} is due next week"), "agent_id": agent, "session_id": "s", "timestamp": "2020-01-01"}));
+        rig.as_owner("/import", json!({"records": Vec::from_iter(turns)})).await;
+        for work in ["dream", "compact"] {
+            rig.as_owner(&format!("/{work}?agent_id={agent}"), json!({})).await;
+        }
         victims.push((tenant, agent, saved["memory_id"].as_str().unwrap().to_owned()));
     }
     rig.as_owner("/tenants", json!({"name": "guest"})).await;
@@ -114,7 +119,7 @@ async fn no_route_lets_a_token_read_or_change_another_tenant() {
                 .fold(route.path.to_owned(), |path, (hole, value)| path.replace(hole, value));
                 assert!(!path.contains('{'), "give {path} a value here");
                 let mut body = json!({
-                    "prompt": "plan", "summary": "planted", "entity": "db", "attribute": "port", "value": "planted",
+                    "prompt": "plan", "draft_response": "plan", "summary": "planted", "entity": "db", "attribute": "port", "value": "planted",
                     "confidence": "verified", "evidence_source": "e", "reason": "r", "state": "retracted", "ids": [id],
                     "tenant": tenant, "to": tenant, "name": tenant, "mode": null, "query": "plan", "response": "r", "task_type": "t",
                     "task_description": "d", "steps": [], "outcome": "o", "rating": 5, "jsonrpc": "2.0", "id": 1, "method": "tools/call",

@@ -32,6 +32,7 @@ pub struct Entry {
     pub passages: Range<usize>,
     pub(super) agent: u32,
     pub category: Category,
+    pub(super) is_guessed: bool,
     pub(super) source: Source,
     /// A trajectory's, from 1 to 5; 0 for any other memory.
     pub(super) rating: u8,
@@ -100,6 +101,7 @@ impl Analysis {
             passages: 0..0,
             agent: 0,
             category: memory.category,
+            is_guessed: memory.category_guessed,
             source: memory.source,
             rating: memory.trajectory.as_ref().and_then(|it| it.rating).unwrap_or(0),
             is_hidden: false,

@@ -24,7 +24,7 @@ pub use self::relatives::Relative;
 use self::sessions::Sessions;
 use crate::agent::AgentId;
 use crate::embed::VectorTable;
-use crate::memory::record::{State, affirmed, edited_category};
+use crate::memory::record::{State, affirmed, chosen_category, edited_category};
 use crate::text::Term;
 
 /// A memory with more passages than this is embedded after the others.
@@ -86,6 +86,23 @@ impl Index {
         self.slots.contains_key(&id)
     }
 
+    pub fn entry(&self, id: RecordId) -> Option<&Entry> {
+        Some(&self.entries[*self.slots.get(&id)?])
+    }
+
+    pub fn is_live(&self, id: RecordId) -> bool {
+        self.entry(id).is_some_and(Entry::is_live)
+    }
+
+    /// That of its first passage.
+    pub fn vector(&self, id: RecordId) -> Option<Vec<f32>> {
+        self.vectors.get(self.entry(id)?.passages.start)
+    }
+
+    pub fn cosine(&self, a: RecordId, b: RecordId) -> Option<f32> {
+        Some(crate::embed::dot(&self.vector(a)?, &self.vector(b)?))
+    }
+
     pub fn agents(&self) -> impl Iterator<Item = &AgentId> {
         self.agents.iter().filter(|(_, (_, memories))| *memories > 0).map(|(agent, _)| agent)
     }
@@ -132,6 +149,7 @@ impl Index {
         let entry = &mut self.entries[slot];
         entry.is_hidden = State::of(record) != State::Live;
         entry.category = edited_category(record).unwrap_or(entry.category);
+        entry.is_guessed &= chosen_category(record).is_none();
         entry.last_said = affirmed(record).map_or(i64::MIN, |at| at.as_microsecond()).max(entry.place.time);
         self.take_vectors_of(record);
     }

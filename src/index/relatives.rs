@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use mnemo_sync::RecordId;
 
-use super::Index;
+use super::{Entry, Index};
 use crate::agent::AgentId;
 use crate::text::Term;
 
@@ -25,7 +25,12 @@ pub struct Relative {
 
 impl Index {
     /// The closest of `agent`'s live memories to a text with these `subject` terms.
-    pub fn relatives(&self, agent: &AgentId, subject: &BTreeSet<Term>) -> Vec<Relative> {
+    pub fn relatives_among(
+        &self,
+        agent: &AgentId,
+        subject: &BTreeSet<Term>,
+        counts: impl Fn(&Entry) -> bool,
+    ) -> Vec<Relative> {
         let Some(&(agent, _)) = self.agents.get(agent).filter(|_| subject.len() >= MIN_TERMS) else {
             return Vec::new();
         };
@@ -43,7 +48,7 @@ impl Index {
             let (theirs, shared) = (entry.subject_terms as f32, shared.min(entry.subject_terms) as f32);
             let (overlap, cosine) = (shared / own.min(theirs), shared / (own * theirs).sqrt());
             let is_close = overlap >= MIN_OVERLAP && cosine >= MIN_COSINE && theirs >= MIN_TERMS as f32;
-            if is_close && entry.agent == agent && entry.rating == 0 && entry.is_live() {
+            if is_close && entry.agent == agent && entry.rating == 0 && entry.is_live() && counts(entry) {
                 found.push((
                     entry.place,
                     Relative { id: entry.place.id, last_said: entry.last_said, overlap, cosine },

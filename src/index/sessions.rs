@@ -61,6 +61,11 @@ impl Sessions {
         })
     }
 
+    /// The slots of each, in order.
+    pub(super) fn all(&self) -> impl Iterator<Item = &[u32]> {
+        self.all.values().map(|session| &session.turns[..])
+    }
+
     pub(super) fn add(&mut self, slot: Slot, entries: &[Entry]) {
         if let Some((session, position)) = self.open(slot, entries) {
             session.turns.insert(position, slot as u32);

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::session::{Sharing, Use};
 use crate::brief::marked;
-use crate::client::segment;
+use crate::client::{segment, with_query};
+use crate::compact::{Expanded, Outline, SummaryView};
 use crate::memory::{MemoryView, Saved};
 use crate::recall::{Chunk, Recalled};
 use crate::text::{one_line, shortened};
@@ -132,6 +133,41 @@ pub fn get(call: &Use<'_>) -> Result<String> {
         memory.memory_id, memory.category, memory.agent_id, memory.timestamp, memory.state
     );
     Ok(marked(&format!("{head}\n{part}")) + &more)
+}
+
+pub fn history(call: &Use<'_>) -> Result<String> {
+    let (id, client) = (call.args.text("summary_id").trim_matches(['[', ']']), call.client()?);
+    if id.is_empty() {
+        let query = with_query("/summaries", &json!({"share": call.is_sharing()}));
+        let outline: Outline = client.get(&query)?.read()?;
+        return Ok(Some(outline.within(RESULT_CHARS))
+            .filter(|it| !it.is_empty())
+            .map_or("There are no summaries yet.".into(), |it| marked(&it)));
+    }
+    let offset: usize = call.args.0["offset"].to_string().trim_matches('"').parse().unwrap_or(0);
+    let expanded: Expanded = client
+        .get(&with_query(&format!("/summaries/{}", segment(id)), &json!({ "offset": offset })))?
+        .read()?;
+    ensure!(
+        call.is_sharing() || expanded.summary.agent_id == call.session.agent,
+        "that is another agent's, and sharing is off"
+    );
+    let mut text =
+        Vec::from_iter([&expanded.summary].into_iter().chain(&expanded.children).map(SummaryView::heading))
+            .join("\n")
+            + "\n";
+    for (shown, message) in expanded.messages.iter().enumerate() {
+        let line = format!("\n[{}] {}", message.memory_id, shortened(&message.text, RESULT_CHARS / 2));
+        if text.chars().count() + line.chars().count() > RESULT_CHARS {
+            return Ok(format!("{}\nThere is more, from offset {}.", marked(&text), offset + shown));
+        }
+        text += &line;
+    }
+    Ok(marked(&text)
+        + &expanded
+            .next_offset
+            .map(|next| format!("\nThere is more, from offset {next}."))
+            .unwrap_or_default())
 }
 
 pub fn retract(call: &Use<'_>) -> Result<String> {

@@ -73,6 +73,8 @@ static ALWAYS: &[Tool] = &[
           Param("supersedes", Texts, "Ids of memories that this corrects"), Param("force", Flag, "Store an exact repeat too")]),
     tool("mnemo_get", Reads, memories::get, "Read one memory in full, when a result was cut short.",
         &[ID, Param("offset", Whole(0, ANY), "Characters to skip")]),
+    tool("mnemo_history", Reads, memories::history, "List summaries of past conversations. With summary_id, read its exact messages.",
+        &[Param("summary_id", Text, ""), Param("offset", Whole(0, ANY), "Messages to skip")]),
     tool("mnemo_retract", Replaces, memories::retract, "Hide a memory that is wrong and has no replacement. undo brings it back.",
         &[ID, Param("undo", Flag, "")]),
     tool("mnemo_share", Adds, memories::share, "Turn searching of other agents' memories on or off, if the user asks.", &[]),

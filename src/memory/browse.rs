@@ -35,7 +35,9 @@ pub struct MemoryView {
     pub age_days: f64,
     pub source: Source,
     pub category: Category,
+    pub category_guessed: bool,
     pub tier: u8,
+    pub derived_from: Vec<RecordId>,
     /// `live`, `retracted` or `superseded`.
     pub state: String,
     pub superseded_by: Option<RecordId>,
@@ -109,6 +111,8 @@ impl MemoryView {
             source: memory.source,
             category: memory.category,
             tier: if memory.category == Category::SessionLog { 2 } else { 1 },
+            category_guessed: memory.category_guessed,
+            derived_from: memory.derived_from,
             state,
             superseded_by,
             stale_warning: memory.category.stale_warning(age_days),

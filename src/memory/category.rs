@@ -55,6 +55,14 @@ pub struct StaleWarning {
 }
 
 impl Category {
+    /// Those that say what a note is.
+    pub fn of_notes() -> impl Iterator<Item = Self> {
+        Self::VARIANTS
+            .iter()
+            .copied()
+            .filter(|category| ![Self::Unknown, Self::SessionLog].contains(category))
+    }
+
     /// From 0 to 1.
     pub fn importance(self) -> f32 {
         match self {

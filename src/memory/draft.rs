@@ -111,6 +111,7 @@ impl Draft {
             category,
             category_guessed: chosen.is_none(),
             trajectory: self.trajectory,
+            derived_from: Vec::new(),
             affirmed: None,
         };
         let supersedes = self.supersedes.iter().filter_map(|id| id.trim().parse().ok()).collect();

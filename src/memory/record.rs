@@ -1,4 +1,4 @@
-//! A memory as it is stored: an immutable JSON body, and three fields that can change.
+//! A memory as it is stored: an immutable JSON body, and four fields that can change.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -16,6 +16,8 @@ use crate::trajectory::Trajectory;
 
 pub const KIND: &str = "memory";
 pub const CATEGORY_FIELD: &str = "category";
+/// A better guess at the category than the body has.
+pub const GUESS_FIELD: &str = "guess";
 pub const STATE_FIELD: &str = "state";
 /// When the memory was last said again.
 pub const AFFIRMED_FIELD: &str = "affirmed";
@@ -45,6 +47,9 @@ pub struct Memory {
     pub category_guessed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trajectory: Option<Box<Trajectory>>,
+    /// The logs that it was made from, and with which it is erased.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub derived_from: Vec<RecordId>,
     /// From its field; not part of the body.
     #[serde(skip)]
     pub affirmed: Option<Timestamp>,
@@ -62,9 +67,8 @@ impl Memory {
     /// The memory in `record`, with its present category and age.
     pub fn read(record: &Record) -> Option<Self> {
         let mut memory = Self::read_body(record)?;
-        if let Some(category) = edited_category(record) {
-            (memory.category, memory.category_guessed) = (category, false);
-        }
+        memory.category = edited_category(record).unwrap_or(memory.category);
+        memory.category_guessed &= chosen_category(record).is_none();
         memory.affirmed = affirmed(record);
         Some(memory)
     }
@@ -80,7 +84,28 @@ impl Memory {
 
     pub fn put(&self, id: RecordId) -> Write {
         let payload = serde_json::to_vec(self).expect("plain data serialises");
-        Write::Put(NewRecord { id, kind: KIND, payload, sources: Vec::new() })
+        Write::Put(NewRecord { id, kind: KIND, payload, sources: self.derived_from.clone() })
+    }
+
+    /// A note drawn from this log: of its agent, project and time.
+    pub fn drawn(&self, summary: String, category: Category) -> Self {
+        Self {
+            agent_id: self.agent_id.clone(),
+            summary,
+            key_facts: Vec::new(),
+            decisions_made: Vec::new(),
+            projects_referenced: self.projects_referenced.clone(),
+            additional_tags: Vec::new(),
+            session_id: None,
+            timestamp: self.timestamp,
+            saved_at: crate::clock::stamp(),
+            source: Source::Inferred,
+            category,
+            category_guessed: false,
+            trajectory: None,
+            derived_from: Vec::new(),
+            affirmed: None,
+        }
     }
 
     /// The summary, then one key fact a line.
@@ -109,6 +134,7 @@ impl Memory {
         };
         self.substance() == held.substance()
             && self.trajectory.is_some() == held.trajectory.is_some()
+            && self.derived_from == held.derived_from
             && within(&self.projects_referenced, &held.projects_referenced)
             && within(&self.additional_tags, &held.additional_tags)
     }
@@ -137,8 +163,16 @@ fn with_lines(mut text: String, lines: &[String]) -> String {
     text
 }
 
-pub fn edited_category(record: &Record) -> Option<Category> {
+pub fn chosen_category(record: &Record) -> Option<Category> {
     record.fields.get(CATEGORY_FIELD)?.value.parse().ok()
+}
+
+pub fn edited_category(record: &Record) -> Option<Category> {
+    chosen_category(record).or_else(|| record.fields.get(GUESS_FIELD)?.value.parse().ok())
+}
+
+pub fn set_guess(id: RecordId, category: Category) -> Write {
+    Write::Edit { id, name: GUESS_FIELD.to_owned(), value: category.to_string() }
 }
 
 pub fn affirmed(record: &Record) -> Option<Timestamp> {

@@ -55,7 +55,7 @@ pub fn save(tenant: &Tenant, draft: Draft) -> Result<Saved> {
     let Prepared { memory, supersedes, redactions, keywords } = draft.prepare()?;
     let subject: BTreeSet<Term> =
         terms(&memory.text()).into_iter().filter(|term| !term.is_stop_word()).collect();
-    let relatives = tenant.index()?.read().relatives(&memory.agent_id, &subject);
+    let relatives = tenant.index()?.read().relatives_among(&memory.agent_id, &subject, |_| true);
 
     let turn = tenant.turns.wait_for(memory.fingerprint());
     let held = if force { None } else { find_repeat(tenant, &memory)? };
@@ -69,7 +69,7 @@ pub fn save(tenant: &Tenant, draft: Draft) -> Result<Saved> {
             stored.source = held.source;
             if memory.category_guessed {
                 stored.category = held.category;
-            } else if memory.category != held.category {
+            } else if memory.category != held.category || held.category_guessed {
                 writes.push(set_category(id, memory.category));
             }
             // Saying it again makes it fresh, and newer than what has contradicted it since.

@@ -1,4 +1,4 @@
-//! Work that no request waits for: getting the model, embedding, capture, and finishing erasures.
+//! Work that no request waits for: getting the model, embedding, capture, elected work, and finishing erasures.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use mnemo_sync::TenantName;
 use parking_lot::{Condvar, Mutex};
 
-use super::Node;
+use super::{Node, elected};
 use crate::embed::{Embedder, Pace};
 use crate::error::Result;
 use crate::recall::backlog::Backlog;
@@ -31,7 +31,7 @@ impl Bell {
         self.heard.notify_one();
     }
 
-    fn wait(&self, timeout: Duration) {
+    pub(super) fn wait(&self, timeout: Duration) {
         let mut rung = self.rung.lock();
         self.heard.wait_while_for(&mut rung, |rung| !*rung, timeout);
         *rung = false;
@@ -49,7 +49,7 @@ impl Backlogs {
         self.0.retain(|name, _| node.tenant(name).is_ok());
         for tenant in node.tenants() {
             let is_behind = tenant.index()?.read().count_unembedded() > 0;
-            if let Some(model) = is_behind.then(|| node.embedder.model()).flatten() {
+            if let Some(model) = is_behind.then(|| tenant.model()).flatten() {
                 worked |= self.0.entry(tenant.name().clone()).or_default().step(&tenant, &model, pace)?;
             }
         }
@@ -60,14 +60,14 @@ impl Backlogs {
 /// The chores of a serving node. They stop when this is dropped.
 pub struct Chores {
     stop: Arc<AtomicBool>,
-    bell: Arc<Bell>,
+    node: Arc<Node>,
     workers: Vec<JoinHandle<()>>,
 }
 
 impl Chores {
     pub fn start(node: &Arc<Node>) -> Self {
         // A download cannot be interrupted, so its thread holds nothing that must be closed.
-        let (embedder, bell) = (node.embedder.clone(), node.bell.clone());
+        let (embedder, bell) = (node.minds.embedder.clone(), node.bell.clone());
         std::thread::spawn(move || {
             obtain_model(&embedder);
             bell.ring();
@@ -77,15 +77,22 @@ impl Chores {
             let (node, stop) = (node.clone(), stop.clone());
             std::thread::spawn(move || chore(&node, &stop))
         };
-        let workers = vec![spawn(work), spawn(crate::capture::background::run)];
-        Self { stop, bell: node.bell.clone(), workers }
+        let workers = vec![
+            spawn(work),
+            spawn(crate::capture::background::run),
+            spawn(elected::duties),
+            spawn(elected::notices),
+        ];
+        Self { stop, node: node.clone(), workers }
     }
 }
 
 impl Drop for Chores {
     fn drop(&mut self) {
         self.stop.store(true, Ordering::Relaxed);
-        self.bell.ring();
+        self.node.minds.close();
+        self.node.bell.ring();
+        self.node.duty_bell.ring();
         self.workers.iter().for_each(|worker| worker.thread().unpark());
         self.workers.drain(..).for_each(|worker| _ = worker.join());
     }

@@ -12,6 +12,9 @@ pub struct Config {
     pub sync: Sync,
     pub embedding: embed::Settings,
     pub capture: crate::capture::Settings,
+    pub llm: crate::llm::Settings,
+    pub dream: crate::dream::Settings,
+    pub notices: crate::notice::Settings,
 }
 
 #[derive(Deserialize)]
@@ -72,6 +75,11 @@ name = "{name}"
 # [capture]
 # Keep the conversations of Claude Code, Codex and OpenClaw as logs; docs/capture.md has the rules.
 # enabled = false
+
+# [dream]
+# enabled = true
+# at = "03:00"
+# An LLM is optional: `mnemo init` adds one. docs/dreaming.md and docs/llm.md list the other keys.
 
 # [embedding]
 # enabled = true

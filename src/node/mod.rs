@@ -2,6 +2,7 @@
 
 pub mod chores;
 mod config;
+mod elected;
 mod home;
 mod launch;
 mod locks;
@@ -24,7 +25,7 @@ use self::chores::Bell;
 pub use self::home::{Home, create_private_dir, host_name, read_or_create};
 pub use self::launch::ensure_running;
 pub use self::locks::{Access, Tenure, access};
-pub use self::tenant::Tenant;
+pub use self::tenant::{Minds, Tenant};
 use crate::access::Tokens;
 use crate::embed::Embedder;
 use crate::error::{Error, Result};
@@ -39,7 +40,7 @@ pub struct Node {
     pub home: Home,
     pub key: Arc<NodeKey>,
     pub card: Card,
-    pub embedder: Arc<Embedder>,
+    pub minds: Arc<Minds>,
     pub network: Network,
     pub bindings: StateFile<Bindings>,
     pub tokens: StateFile<Tokens>,
@@ -54,6 +55,8 @@ pub struct Node {
     /// Held while a tenant's files are made or removed.
     reshaping: Mutex<()>,
     bell: Arc<Bell>,
+    /// Rung by each tenant's election.
+    duty_bell: Arc<Bell>,
     /// Dropped last, after the stores have closed.
     pub tenure: Tenure,
 }
@@ -65,7 +68,10 @@ impl Node {
         let (key, card) = home.identity()?;
         let key = Arc::new(key);
         let node = Self {
-            embedder: Arc::new(Embedder::new(&home.config.embedding)?),
+            minds: Minds::new(
+                Embedder::new(&home.config.embedding, &home.dir)?,
+                crate::llm::Llm::new(&home.config.llm, &home.dir).context("cannot use config.toml")?,
+            ),
             network: Network::new(key.clone(), card.clone(), &home.dir)?,
             bindings: StateFile::open(home.dir.join("agents.json"))?,
             tokens: StateFile::open(home.dir.join("tokens.json"))?,
@@ -76,6 +82,7 @@ impl Node {
             tenants: RwLock::default(),
             reshaping: Mutex::default(),
             bell: Arc::default(),
+            duty_bell: Arc::default(),
             home,
             key,
             card,
@@ -106,7 +113,10 @@ impl Node {
             tracing::warn!("cannot tell the peers of this node's new name: {error}");
         }
         self.network.add(replica.clone())?;
-        let tenant = Arc::new(Tenant::new(replica, self.embedder.clone(), self.bell.clone()));
+        let duty_bell = self.duty_bell.clone();
+        replica.election().watch(move || duty_bell.ring());
+        let tenant = Arc::new(Tenant::new(replica, self.minds.clone(), self.bell.clone()));
+        crate::duty::stand(&tenant, &self.home.config.dream);
         self.tenants.write().insert(name.clone(), tenant.clone());
         Ok(tenant)
     }

@@ -26,6 +26,7 @@ pub struct Status {
     /// Why it cannot listen for peers.
     pub sync_trouble: Option<String>,
     pub embedder: EmbedderStatus,
+    pub llm: Vec<crate::llm::ProviderStatus>,
     pub mode: Mode,
     pub tenants: BTreeMap<TenantName, TenantStatus>,
     pub peers: Vec<Peer>,
@@ -59,8 +60,9 @@ pub fn status(node: &Node) -> Result<Status> {
         http: node.http_address.get().copied(),
         sync: listening.clone().and_then(std::result::Result::ok),
         sync_trouble: listening.and_then(std::result::Result::err),
-        embedder: node.embedder.status(),
+        embedder: node.minds.embedder.status(),
         tenants: node.tenants().iter().map(describe).collect::<Result<_>>()?,
+        llm: node.minds.llm.status(),
         mode,
         peers,
         warnings,
@@ -80,6 +82,6 @@ fn tenant_status(tenant: &Tenant) -> Result<TenantStatus> {
         unembedded: index.count_unembedded(),
         missing_bodies,
         digest,
-        dreamer: None,
+        dreamer: tenant.replica.election().chosen(crate::duty::ROLE),
     })
 }

@@ -1,34 +1,134 @@
 //! One tenant on this node: its replica, and the views that follow its change feed.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use mnemo_sync::{Replica, StoreError, TenantName};
-use parking_lot::RwLock;
+use jiff::Timestamp;
+use mnemo_sync::{Event, Replica, StoreError, TenantName, Write};
+use parking_lot::{Mutex, RwLock};
 
 use super::chores::Bell;
 use crate::agent::AgentId;
-use crate::embed::Embedder;
-use crate::error::Result;
+use crate::compact::Summary;
+use crate::derived::pass::Pass;
+use crate::derived::{self, Derived, Held};
+use crate::dream::{Dream, Line};
+use crate::embed::{Embedder, EmbedderStatus, Model, Readiness};
+use crate::error::{Error, Result};
 use crate::facts::{self, Facts};
 use crate::index::{self, Index};
-use crate::memory;
+use crate::llm::{self, Llm, policy};
+use crate::memory::{self, Classifier};
+use crate::recall::Expansions;
 use crate::turns::Turns;
 
 /// Built on first use, so that a command pays only for what it reads.
 type View<T> = OnceLock<std::result::Result<Arc<RwLock<T>>, StoreError>>;
 
+/// What the tenants of a node have in common.
+pub struct Minds {
+    pub embedder: Arc<Embedder>,
+    pub llm: Llm,
+    classifier: OnceLock<Classifier>,
+    is_closing: AtomicBool,
+}
+
+/// Get every view that is needed before locking any, and do not write to the replica while one is locked.
 pub struct Tenant {
     pub replica: Arc<Replica>,
-    pub embedder: Arc<Embedder>,
+    pub minds: Arc<Minds>,
     pub turns: Turns,
+    pub compaction: Mutex<()>,
+    pub expansions: Expansions,
     bell: Arc<Bell>,
     index: View<Index>,
     facts: View<Facts>,
+    passes: View<Held<Pass>>,
+    summaries: View<Held<Summary>>,
+    dreams: View<Held<Dream>>,
+    dream_lines: View<Held<Line>>,
+}
+
+impl Minds {
+    pub fn new(embedder: Embedder, llm: Llm) -> Arc<Self> {
+        Arc::new(Self {
+            embedder: Arc::new(embedder),
+            llm,
+            classifier: OnceLock::new(),
+            is_closing: AtomicBool::new(false),
+        })
+    }
+
+    /// Ends calls to providers, and with them the work that they were for.
+    pub fn close(&self) {
+        self.is_closing.store(true, Ordering::Relaxed);
+        self.llm.close();
+        self.embedder.endpoint().into_iter().for_each(llm::Endpoint::close);
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.is_closing.load(Ordering::Relaxed)
+    }
+
+    pub fn classifier(&self, model: &Model) -> Option<&Classifier> {
+        self.classifier
+            .get()
+            .or_else(|| Classifier::fit(model).ok().map(|fitted| self.classifier.get_or_init(|| fitted)))
+    }
 }
 
 impl Tenant {
-    pub fn new(replica: Arc<Replica>, embedder: Arc<Embedder>, bell: Arc<Bell>) -> Self {
-        Self { replica, embedder, turns: Turns::default(), bell, index: View::new(), facts: View::new() }
+    pub fn new(replica: Arc<Replica>, minds: Arc<Minds>, bell: Arc<Bell>) -> Self {
+        Self {
+            replica,
+            minds,
+            turns: Turns::default(),
+            compaction: Mutex::default(),
+            expansions: Expansions::default(),
+            bell,
+            index: View::new(),
+            facts: View::new(),
+            passes: View::new(),
+            summaries: View::new(),
+            dreams: View::new(),
+            dream_lines: View::new(),
+        }
+    }
+
+    /// By the replica's clock, which a simulation sets.
+    pub fn now(&self) -> Timestamp {
+        Timestamp::from_microsecond(self.replica.now_micros()).unwrap_or_default()
+    }
+
+    pub fn llm_run(&self) -> llm::Run<'_> {
+        llm::Run::new(&self.minds.llm, &self.replica)
+    }
+
+    fn forbids_embedder(&self) -> bool {
+        self.minds.embedder.endpoint().is_some_and(|it| !it.is_local && !policy::allows_remote(&self.replica))
+    }
+
+    /// The embedding model, if there is one that may read this tenant's text.
+    pub fn model(&self) -> Option<Arc<Model>> {
+        self.minds.embedder.model().filter(|_| !self.forbids_embedder())
+    }
+
+    pub fn embedder_status(&self) -> EmbedderStatus {
+        let forbidden = || EmbedderStatus {
+            state: Readiness::Off,
+            model: None,
+            reason: Some("this tenant allows only local models".into()),
+        };
+        if self.forbids_embedder() { forbidden() } else { self.minds.embedder.status() }
+    }
+
+    /// Stores the result of background work, unless a stop may have cut that work short.
+    pub fn commit(&self, writes: Vec<Write>) -> Result<()> {
+        match self.minds.is_closing() {
+            true => Err(Error::Unavailable("the node is stopping".into())),
+            false if writes.is_empty() => Ok(()),
+            false => Ok(self.replica.append(writes).map(drop)?),
+        }
     }
 
     pub fn name(&self) -> &TenantName {
@@ -39,29 +139,57 @@ impl Tenant {
         Ok(self.index()?.read().memories_of(agent))
     }
 
-    /// Do not write to the replica while holding this lock.
-    pub fn index(&self) -> Result<&RwLock<Index>> {
-        let view = self.index.get_or_init(|| {
-            let index = Arc::new(RwLock::new(Index::new(self.embedder.label())));
-            let (fed, bell) = (index.clone(), self.bell.clone());
-            self.replica.subscribe(memory::record::KIND, move |events| {
-                index::observe(&fed, events);
-                bell.ring();
-            })?;
-            Ok(index)
+    fn follow<'a, T: Send + Sync + 'static, F: Fn(&RwLock<T>, &[&Event]) + Send + 'static>(
+        &self,
+        view: &'a View<T>,
+        kind: &'static str,
+        start: impl FnOnce() -> (T, F),
+    ) -> Result<&'a RwLock<T>> {
+        let view = view.get_or_init(|| {
+            let (empty, observe) = start();
+            let held = Arc::new(RwLock::new(empty));
+            let fed = held.clone();
+            self.replica.subscribe(kind, move |events| observe(&fed, events))?;
+            Ok(held)
         });
         Ok(view.as_ref().map_err(Clone::clone)?)
     }
 
-    /// Do not write to the replica while holding this lock.
+    pub fn index(&self) -> Result<&RwLock<Index>> {
+        self.follow(&self.index, memory::record::KIND, || {
+            let bell = self.bell.clone();
+            let observe = move |index: &RwLock<Index>, events: &[&Event]| {
+                index::observe(index, events);
+                bell.ring();
+            };
+            (Index::new(self.minds.embedder.label()), observe)
+        })
+    }
+
     pub fn facts(&self) -> Result<&RwLock<Facts>> {
-        let view = self.facts.get_or_init(|| {
-            let facts = Arc::new(RwLock::new(Facts::default()));
-            let fed = facts.clone();
-            self.replica.subscribe(facts::assertion::KIND, move |events| fed.write().observe(events))?;
-            Ok(facts)
-        });
-        Ok(view.as_ref().map_err(Clone::clone)?)
+        let observe = |facts: &RwLock<Facts>, events: &[&Event]| facts.write().observe(events);
+        self.follow(&self.facts, facts::assertion::KIND, || (Facts::default(), observe))
+    }
+
+    fn held<'a, T: Derived>(&self, view: &'a View<Held<T>>) -> Result<&'a RwLock<Held<T>>> {
+        let observe = |held: &RwLock<Held<T>>, events: &[&Event]| derived::observe(&mut held.write(), events);
+        self.follow(view, T::KIND, || (Held::new(), observe))
+    }
+
+    pub fn passes(&self) -> Result<&RwLock<Held<Pass>>> {
+        self.held(&self.passes)
+    }
+
+    pub fn summaries(&self) -> Result<&RwLock<Held<Summary>>> {
+        self.held(&self.summaries)
+    }
+
+    pub fn dreams(&self) -> Result<&RwLock<Held<Dream>>> {
+        self.held(&self.dreams)
+    }
+
+    pub fn dream_lines(&self) -> Result<&RwLock<Held<Line>>> {
+        self.held(&self.dream_lines)
     }
 
     /// Finishes erasures, in the store and in the index.

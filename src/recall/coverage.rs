@@ -67,8 +67,11 @@ pub fn status(node: &Node, tenant: &Tenant, request: &CoverageRequest) -> Result
 /// Works off the backlog now, and waits for it.
 pub fn backfill(tenant: &Tenant, request: &CoverageRequest) -> Result<Backfilled> {
     let (began, (_, skipped)) = (Instant::now(), request.count(tenant)?);
-    let no_model = || Error::Unavailable(tenant.embedder.status().reason.unwrap_or_default());
-    let (model, mut backlog) = (tenant.embedder.load_if_changed().ok_or_else(no_model)?, Backlog::default());
+    let no_model = || Error::Unavailable(tenant.embedder_status().reason.unwrap_or_default());
+    let (model, mut backlog) = (
+        tenant.minds.embedder.load_if_changed().and_then(|_| tenant.model()).ok_or_else(no_model)?,
+        Backlog::default(),
+    );
     while backlog.step(tenant, &model, Pace::Background)? {}
     let (total, done) = request.count(tenant)?;
     Ok(Backfilled {

@@ -1,9 +1,12 @@
 //! Answers a query with the memories that bear on it, best first.
 
 pub mod backlog;
+mod collapse;
 pub mod coverage;
 mod dates;
 mod evidence;
+mod expand;
+pub mod preflight;
 mod query;
 mod rank;
 mod request;
@@ -13,9 +16,11 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use jiff::Timestamp;
-use mnemo_sync::{Record, RecordId};
+use mnemo_sync::RecordId;
 use serde::{Deserialize, Serialize};
 
+use self::collapse::{Found, Hit};
+pub use self::expand::Expansions;
 use self::query::Query;
 pub use self::request::{Mode, RecallRequest};
 use crate::agent::AgentId;
@@ -42,6 +47,8 @@ pub struct Recalled {
     pub provider_used: String,
     /// Says so if the answer rests on keywords alone.
     pub notice: Option<String>,
+    /// The rewordings that were searched too.
+    pub expansions: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -63,19 +70,43 @@ pub struct Chunk {
     pub timestamp: Timestamp,
     pub age_days: f64,
     pub stale_warning: Option<StaleWarning>,
+    /// Memories that say the same, and are not shown.
+    pub duplicates: Vec<RecordId>,
+    pub derived_from: Vec<RecordId>,
 }
 
 pub fn recall(tenant: &Tenant, request: RecallRequest) -> Result<Recalled> {
     let (began, now) = (Instant::now(), Timestamp::now());
     let (filter, count) = (request.filter(now)?, request.count()?);
-    let found = search(tenant, &request, filter.as_ref(), count, now)?;
-    let chunks: Vec<_> = found.iter().filter_map(|(record, ranked)| Chunk::of(record, ranked, now)).collect();
-    let embedder = tenant.embedder.status();
+    let hits_for = |prompt| {
+        filter.as_ref().map_or(Ok(Vec::new()), |filter| search(tenant, prompt, &request, filter, count))
+    };
+    let mut hits = hits_for(&request.prompt)?;
+    let is_weak = request.may_expand() && hits.iter().all(|hit| hit.ranked.relevance < expand::WEAK);
+    let index = tenant.index()?;
+    let has_candidates =
+        || filter.as_ref().is_some_and(|filter| index.read().matching(filter).contains(&true));
+    let expansions = if is_weak && tenant.llm_run().is_configured() && has_candidates() {
+        expand::rewordings(tenant, &request.prompt)
+    } else {
+        Vec::new()
+    };
+    if !expansions.is_empty() {
+        for rewording in &expansions {
+            hits.extend(hits_for(rewording)?);
+        }
+        let mut seen = foldhash::HashSet::default();
+        hits.sort_by(|a, b| b.ranked.relevance.total_cmp(&a.ranked.relevance));
+        hits.retain(|hit| seen.insert(hit.id));
+    }
+    let chunks = Vec::from_iter(read(tenant, hits, count)?.into_iter().map(|found| Chunk::of(found, now)));
+    let embedder = tenant.embedder_status();
     Ok(Recalled {
         total_found: chunks.len(),
         latency_ms: began.elapsed().as_micros() as f64 / 1e3,
         cache_hits: TIERS.map(|tier| (tier.to_owned(), if tier == TIER { chunks.len() } else { 0 })).into(),
         chunks,
+        expansions,
         persona: request.persona(),
         agent_id: request.agent_id,
         provider_used: embedder.provider(),
@@ -83,53 +114,58 @@ pub fn recall(tenant: &Tenant, request: RecallRequest) -> Result<Recalled> {
     })
 }
 
-/// The records that `filter` lets through and that bear most on `prompt`, each with its relevance.
-pub fn relevant(tenant: &Tenant, prompt: &str, filter: &Filter, count: usize) -> Result<Vec<(Record, f32)>> {
-    let found = search(tenant, &RecallRequest::of(prompt), Some(filter), count, Timestamp::now())?;
-    Ok(found.into_iter().map(|(record, ranked)| (record, ranked.relevance)).collect())
+/// The memories that `filter` lets through and that bear most on `prompt`, each with its relevance.
+pub fn relevant(
+    tenant: &Tenant,
+    prompt: &str,
+    filter: &Filter,
+    count: usize,
+) -> Result<Vec<(RecordId, Memory, f32)>> {
+    let found = read(tenant, search(tenant, prompt, &RecallRequest::default(), filter, count)?, count)?;
+    Ok(found.into_iter().map(|it| (it.hit.id, it.memory, it.hit.ranked.relevance)).collect())
 }
 
+/// More than `count`, since some may turn out to be duplicates.
 fn search(
     tenant: &Tenant,
+    prompt: &str,
     request: &RecallRequest,
-    filter: Option<&Filter>,
+    filter: &Filter,
     count: usize,
-    now: Timestamp,
-) -> Result<Vec<(Record, rank::Ranked)>> {
-    let query = Query::new(request, tenant.embedder.model().as_deref(), now)?;
-    let mut found = Vec::new();
-    if let Some(filter) = filter {
-        let index = tenant.index()?.read();
-        for ranked in rank::rank(&index, &query, &index.matching(filter), count) {
-            let entry = &index.entries[ranked.slot];
-            entry.uses.fetch_add(1, Ordering::Relaxed);
-            found.push((entry.place.id, ranked));
-        }
-    }
-    // One that has been erased meanwhile is left out.
-    let mut records = tenant.replica.get_many(found.iter().map(|(id, _)| *id))?.into_iter().peekable();
-    Ok(found
-        .into_iter()
-        .filter_map(|(id, ranked)| Some((records.next_if(|record| record.id == id)?, ranked)))
-        .collect())
+) -> Result<Vec<Hit>> {
+    let query = Query::new(prompt, request, tenant.model().as_deref(), Timestamp::now())?;
+    let index = tenant.index()?.read();
+    let hit = |ranked: rank::Ranked| {
+        let entry = &index.entries[ranked.slot];
+        Hit { id: entry.place.id, signature: entry.signature, tells_time: entry.tells_time, ranked }
+    };
+    Ok(rank::rank(&index, &query, &index.matching(filter), count).into_iter().map(hit).collect())
+}
+
+fn read(tenant: &Tenant, hits: Vec<Hit>, count: usize) -> Result<Vec<Found>> {
+    let (found, index) = (collapse::distinct(tenant, hits, count)?, tenant.index()?.read());
+    found
+        .iter()
+        .filter_map(|it| index.entry(it.hit.id))
+        .for_each(|entry| _ = entry.uses.fetch_add(1, Ordering::Relaxed));
+    Ok(found)
 }
 
 impl Chunk {
-    fn of(record: &Record, ranked: &rank::Ranked, now: Timestamp) -> Option<Self> {
-        let mut memory = Memory::read(record)?;
+    fn of(Found { hit: Hit { id, ranked, .. }, mut memory, duplicates, .. }: Found, now: Timestamp) -> Self {
         let text = memory.text();
         let excerpt = text.chars().nth(WHOLE_CHARS).is_some();
         if excerpt {
             memory.decisions_made.clear();
         }
         let age_days = memory.age_days(now);
-        Some(Self {
+        Self {
             content: if excerpt { around_passage(&text, ranked.passage) } else { memory.content() },
             excerpt,
-            source: format!("memory:{}", record.id),
+            source: format!("memory:{id}"),
             relevance: rounded(ranked.relevance),
             cache_tier: TIER.to_owned(),
-            memory_id: record.id,
+            memory_id: id,
             agent_id: memory.agent_id,
             session_id: memory.session_id,
             provenance_source: memory.source,
@@ -140,7 +176,9 @@ impl Chunk {
             timestamp: memory.timestamp,
             age_days,
             stale_warning: memory.category.stale_warning(age_days),
-        })
+            duplicates,
+            derived_from: memory.derived_from,
+        }
     }
 }
 

@@ -26,10 +26,15 @@ pub struct Query {
 }
 
 impl Query {
-    pub fn new(request: &RecallRequest, model: Option<&Model>, now: Timestamp) -> Result<Self> {
-        check_size("the prompt", request.prompt.len(), MAX_TEXT_BYTES)?;
-        let opening = shortened(request.prompt.trim(), OPENING_CHARS);
-        let mut terms = terms(&request.prompt);
+    pub fn new(prompt: &str, request: &RecallRequest, model: Option<&Model>, now: Timestamp) -> Result<Self> {
+        check_size("the prompt", prompt.len(), MAX_TEXT_BYTES)?;
+        let mut opening = prompt.trim().to_owned();
+        // Before it is cut, since half a secret would not be recognised.
+        if model.is_some_and(|model| model.endpoint().is_some()) {
+            crate::redact::redact(&mut opening);
+        }
+        let opening = shortened(&opening, OPENING_CHARS);
+        let mut terms = terms(prompt);
         let asks_when = terms.first() == Some(&Term::of_word("when"));
         if !terms.iter().all(|term| term.is_stop_word()) {
             terms.retain(|term| !term.is_stop_word());

@@ -48,7 +48,7 @@ struct Ranker<'a> {
     preferred: Option<Vec<bool>>,
 }
 
-/// The best `count` of the `allowed` slots.
+/// The best of the `allowed` slots, with care over the order of the first `count`.
 pub fn rank(index: &Index, query: &Query, allowed: &[bool], count: usize) -> Vec<Ranked> {
     let evidence = evidence::gather(index, query, allowed);
     let nothing = Evidence { score: f32::MIN_POSITIVE, relevance: 0.5, ..Evidence::default() };
@@ -70,7 +70,7 @@ pub fn rank(index: &Index, query: &Query, allowed: &[bool], count: usize) -> Vec
     }
     let mut slots: Vec<_> = scored.into_iter().map(|(slot, _)| slot).collect();
     // Relevance goes with the position, so that it still falls when a newer version moves up.
-    let relevances: Vec<_> = slots.iter().take(count).map(|slot| relevance[slot]).collect();
+    let relevances: Vec<_> = slots.iter().map(|slot| relevance[slot]).collect();
     ranker.put_newer_versions_first(&mut slots, count);
     let passage = |slot: Slot| ranker.evidence[slot].passage as usize;
     slots

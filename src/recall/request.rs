@@ -50,11 +50,20 @@ pub struct RecallRequest {
     pub(super) prefer_project: Option<String>,
     tag: Option<String>,
     session_id: Option<String>,
+    expand: Option<serde_json::Value>,
+    #[serde(default, deserialize_with = "loose::flag")]
+    batch: bool,
 }
 
 impl RecallRequest {
-    pub(super) fn of(prompt: &str) -> Self {
-        Self { prompt: prompt.to_owned(), ..Self::default() }
+    pub(super) fn by(agent_id: Option<String>, persona: Option<String>) -> Self {
+        Self { agent_id, persona, ..Self::default() }
+    }
+
+    pub(super) fn may_expand(&self) -> bool {
+        !self.batch
+            && self.mode != Some(Mode::Explore)
+            && self.expand.clone().is_none_or(|given| loose::flag(given).unwrap_or(false))
     }
 
     pub(super) fn count(&self) -> Result<usize> {
@@ -89,6 +98,7 @@ impl RecallRequest {
             until: self.until.map(When::end),
             exclude_stale: self.exclude_stale,
             include_hidden: false,
+            without_turns: false,
             ratings: Some(0..=0),
         }))
     }

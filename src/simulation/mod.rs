@@ -2,6 +2,7 @@
 //!
 //! `MNEMO_SEEDS=FIRST..END cargo test --lib simulation` runs other seeds; a failure prints its seed.
 
+mod dreams;
 #[allow(dead_code, reason = "the tests of the sync crate use the rest")]
 #[path = "../../sync/tests/fleet/fleet.rs"]
 mod fleet;
@@ -12,6 +13,12 @@ mod world;
 use self::world::World;
 
 const STEPS: usize = 700;
+
+/// No model of any kind.
+fn minds() -> std::sync::Arc<crate::node::Minds> {
+    let settings = crate::embed::Settings { enabled: false, ..Default::default() };
+    crate::node::Minds::new(crate::embed::Embedder::new(&settings, "".as_ref()).unwrap(), Default::default())
+}
 
 fn simulate(seed: u64) -> String {
     let mut world = World::new(seed);

@@ -13,7 +13,6 @@ use serde_json::json;
 
 use super::fleet::{DAY_MICROS, Fleet, edit, put, records};
 use super::sticks::Sticks;
-use crate::embed::{Embedder, Settings};
 use crate::facts::{self, Key, assertion};
 use crate::input::json::parse;
 use crate::node::Tenant;
@@ -84,8 +83,8 @@ impl World {
 
     fn start(&mut self, n: usize) {
         self.fleet.restart(n);
-        let embedder = Arc::new(Embedder::new(&Settings { enabled: false, ..Settings::default() }).unwrap());
-        let open = |replica: &Arc<_>| Tenant::new(Arc::clone(replica), embedder.clone(), Arc::default());
+        let minds = super::minds();
+        let open = |replica: &Arc<_>| Tenant::new(Arc::clone(replica), minds.clone(), Arc::default());
         self.tenants[n] = self.fleet[n].replicas.iter().map(open).collect();
     }
 

@@ -1,10 +1,16 @@
 //! Breaks text into the passages and terms by which it is searched.
 
+mod cues;
+mod gist;
 mod passages;
+mod sentences;
 mod terms;
 mod words;
 
+pub use cues::{Cue, Cues, strongest};
+pub use gist::Gist;
 pub use passages::{SPLITTER_VERSION, passages};
+pub use sentences::{particulars, sentences, speaker_and_speech};
 pub use terms::{Signature, Term, terms};
 pub use words::words;
 
@@ -18,4 +24,8 @@ pub fn shortened(text: &str, limit: usize) -> String {
 
 pub fn one_line(text: &str, limit: usize) -> String {
     shortened(text.trim(), limit).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+pub fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use mnemo_sync::{Cursor, Field, Record, RecordId, TenantName};
 use serde::{Deserialize, Serialize};
 
+use super::derived::{self, Carried};
 use crate::agent::AgentId;
 use crate::error::{Error, Result};
 use crate::facts::assertion::{self, Assertion};
@@ -29,6 +30,7 @@ enum Line {
         assertion_id: RecordId,
         assertion: Assertion,
     },
+    Derived(Carried),
 }
 
 /// The query of `GET /export`.
@@ -48,7 +50,8 @@ pub struct Export {
 
 impl Export {
     pub fn new(ExportRequest { agent_id: agent }: ExportRequest) -> Self {
-        let kinds = agent.is_none().then_some(assertion::KIND).into_iter().chain([record::KIND]).collect();
+        let common = derived::KINDS.into_iter().chain([assertion::KIND]).filter(|_| agent.is_none());
+        let kinds = common.chain([record::KIND]).collect();
         Self { agent, started: false, kinds, cursor: Cursor::default() }
     }
 
@@ -81,6 +84,9 @@ impl Export {
 fn line(record: Record) -> Result<Line> {
     if let Some(memory) = Memory::read_body(&record) {
         return Ok(Line::Memory { memory_id: record.id, memory, edits: record.fields });
+    }
+    if let Some(carried) = Carried::of(&record) {
+        return Ok(Line::Derived(carried));
     }
     let unreadable =
         || Error::Unavailable(format!("record {} needs a newer mnemo; upgrade, then export", record.id));

@@ -11,11 +11,12 @@ use mnemo_sync::{Field, Outcome, RecordId, TenantName, Write};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::derived::Carried;
 use crate::agent::AgentId;
 use crate::error::{Error, Result};
 use crate::facts::assertion::Assertion;
 use crate::input::{json, loose};
-use crate::memory::record::{AFFIRMED_FIELD, CATEGORY_FIELD, STATE_FIELD};
+use crate::memory::record::{AFFIRMED_FIELD, CATEGORY_FIELD, GUESS_FIELD, STATE_FIELD};
 use crate::memory::{self, Category, Draft, Memory, State};
 use crate::node::{Node, Tenant};
 use crate::tenants::{tenant_for_reading, tenant_for_writing};
@@ -58,7 +59,10 @@ struct Extras {
     tenant: Option<String>,
     assertion_id: Option<RecordId>,
     assertion: Option<Assertion>,
+    record_id: Option<serde::de::IgnoredAny>,
+    body: Option<serde::de::IgnoredAny>,
     memory_id: Option<RecordId>,
+    derived_from: Option<serde_json::Value>,
     saved_at: Option<Timestamp>,
     #[serde(default, deserialize_with = "loose::flag")]
     category_guessed: bool,
@@ -125,6 +129,13 @@ impl Import<'_> {
             batch_for(&mut self.batches, tenant).writes.push(assertion.clone().cleaned()?.put(id));
             return Ok(());
         }
+        if extras.record_id.and(extras.body).is_some() {
+            let tenant = named.unwrap_or_else(|| tenant_for_reading(self.node, &usual))?;
+            batch_for(&mut self.batches, tenant)
+                .writes
+                .extend(json::parse::<Carried>(record.get().into())?.writes()?);
+            return Ok(());
+        }
         let mut draft: Draft = json::parse(record.get().into())?;
         let agent = AgentId::named(draft.agent_id.as_deref())?.unwrap_or(usual);
         draft.agent_id = Some(agent.to_string());
@@ -144,6 +155,8 @@ impl Batch {
         let mut memory = prepared.memory;
         memory.saved_at = extras.saved_at.unwrap_or(memory.saved_at);
         memory.category_guessed |= extras.category_guessed;
+        memory.derived_from =
+            extras.derived_from.and_then(|ids| serde_json::from_value(ids).ok()).unwrap_or_default();
         let id = extras.memory_id.unwrap_or_else(|| derived_id(&memory, is_dated));
         let edits = extras
             .edits
@@ -206,7 +219,7 @@ fn derived_id(memory: &Memory, is_dated: bool) -> RecordId {
 /// A field can never be erased, so only the known keywords may enter one.
 fn replay(id: RecordId, name: String, field: Field) -> Result<Write> {
     let is_valid = match name.as_str() {
-        CATEGORY_FIELD => field.value.parse::<Category>().is_ok(),
+        CATEGORY_FIELD | GUESS_FIELD => field.value.parse::<Category>().is_ok(),
         STATE_FIELD => field.value.parse::<State>().is_ok(),
         AFFIRMED_FIELD => field.value.parse::<Timestamp>().is_ok(),
         _ => false,

@@ -3,6 +3,7 @@
 //! A memory's line is a `/writeback` body, to which an export adds the id and the edits. A fact's line is
 //! one assertion. An export starts with a line that gives its format.
 
+mod derived;
 mod export;
 mod import;
 mod split;

@@ -2,7 +2,7 @@
 //!
 //! A [`Replica`] holds one tenant's records, of any kind; this crate never looks inside a payload.
 //! A [`Link`] decides what two nodes tell each other, without sockets or clocks. A [`Network`] runs
-//! links over QUIC.
+//! links over QUIC. An [`Election`] chooses one of the linked nodes for a piece of work.
 //!
 //! ```text
 //! Replica::append ─┐
@@ -12,6 +12,7 @@
 #![warn(missing_docs)]
 
 mod delta;
+mod election;
 mod holdings;
 mod ids;
 mod net;
@@ -22,6 +23,7 @@ mod roster;
 mod state_file;
 
 pub use delta::{Body, Delta, SegmentChanges, SegmentState};
+pub use election::{Election, Lease, Rank};
 pub use holdings::{Holdings, Receipt};
 pub use ids::{BodyHash, Digest, IdError, RecordId, SegmentId, TenantName};
 pub use net::{

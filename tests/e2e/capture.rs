@@ -236,7 +236,7 @@ fn the_context_file_follows_saves_and_erasures_within_its_budget() {
     });
     await_text(&node.home.path(file), "ask 39");
     let read = || std::fs::read_to_string(node.home.path(file)).unwrap();
-    assert!(read().contains("wombat") && read().chars().count() <= 12_000);
+    assert!(read().contains("wombat") && read().chars().count() <= 20_000);
     node.forget(&id);
     eventually("the erased text leaves the file", || !read().contains("wombat"));
 }

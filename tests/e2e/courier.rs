@@ -19,7 +19,7 @@ fn enrolled(desk: Home, vault: Home) -> (Home, Home, String) {
     (desk, vault, stick)
 }
 
-fn desk_and_vault() -> (Home, Home, String) {
+pub fn desk_and_vault() -> (Home, Home, String) {
     enrolled(Home::named("desk"), Home::named("vault"))
 }
 

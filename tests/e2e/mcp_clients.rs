@@ -12,7 +12,7 @@ fn call_every_tool(runner: &str, script: &str) {
     let (url, token) =
         (format!("http://{}/mcp", node.address), node.home.run(&["token", "create", "--agent", "web"]));
     std::fs::create_dir(node.home.path("pad")).unwrap();
-    for (target, count) in [(vec![env!("CARGO_BIN_EXE_mnemo")], "24"), (vec![&url, &token], "17")] {
+    for (target, count) in [(vec![env!("CARGO_BIN_EXE_mnemo")], "25"), (vec![&url, &token], "18")] {
         let mut command = Command::new(runner);
         command.args([script, "calls.json"].map(|name| format!("{ROOT}/tests/clients/{name}"))).args(target);
         command

@@ -43,3 +43,27 @@ fn the_real_model_finds_paraphrases_and_keeps_keyword_precision() {
     }
     assert_eq!(node.recall("xqzv plorb"), [""; 0]);
 }
+
+/// The notes are model-written and model-labelled, and were not seen while the classifier was made.
+#[test]
+#[ignore = "downloads the model"]
+fn three_quarters_of_unseen_notes_get_their_category_without_an_llm() {
+    let node = Node::on(Home::new().with_real_model());
+    let notes = Vec::from_iter(
+        include_str!("../data/notes.jsonl")
+            .lines()
+            .map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()),
+    );
+    let ids = Vec::from_iter(notes.iter().map(|note| node.save(note["summary"].as_str().unwrap())));
+    let right = || {
+        notes
+            .iter()
+            .zip(&ids)
+            .filter(|(note, id)| node.get(&format!("/memories/{id}"))["category"] == note["category"])
+            .count()
+    };
+    let at_once = right();
+    node.home.run(&["migrate", "reclassify"]);
+    println!("of {}: {at_once} at once, {} refined", notes.len(), right());
+    assert!(4 * right() >= 3 * notes.len() && node.get("/memories?category=session_log")["total"] == 0);
+}

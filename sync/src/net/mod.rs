@@ -91,6 +91,8 @@ impl Network {
     /// Syncs `replica` with the nodes on its roster, whoever they come to be.
     pub fn add(&self, replica: Arc<Replica>) -> Result<(), StoreError> {
         let (commits, rosters) = (self.0.commits.clone(), self.0.rosters.clone());
+        let ballots = commits.clone();
+        replica.election().watch(move || ballots.send_replace(()));
         replica.watch(move || commits.send_replace(()));
         replica.subscribe(roster::KIND, move |events| {
             if events.iter().any(|event| matches!(event, Event::Put(_))) {

@@ -60,6 +60,16 @@ pub(super) struct Session {
     wanted: VecDeque<BodyRef>,
     owed: Vec<BodyRef>,
     seen_deliveries: u64,
+    /// This link's number in the election, once the peer has opened the tenant too.
+    seat: Option<u64>,
+    /// The version of each ballot that the peer has.
+    known_ballots: BTreeMap<u64, u64>,
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.seat.into_iter().for_each(|link| self.replica.election().unlink(link));
+    }
 }
 
 impl Session {
@@ -86,6 +96,8 @@ impl Session {
             wanted: VecDeque::new(),
             owed: Vec::new(),
             seen_deliveries: 0,
+            seat: None,
+            known_ballots: BTreeMap::new(),
         }
     }
 
@@ -117,6 +129,7 @@ impl Session {
 
     pub fn handle(&mut self, message: Message) -> Result<(), LinkError> {
         self.check_roster()?;
+        let link = *self.seat.get_or_insert_with(|| self.replica.election().link(self.peer));
         match (&mut self.stage, message) {
             (Stage::Opened(ours, states), Message::Open(digest)) if *ours == digest => {
                 self.theirs = std::mem::take(states);
@@ -138,6 +151,9 @@ impl Session {
             (Stage::Live, Message::Want(bodies)) => self.wanted.extend(bodies),
             (Stage::Live, Message::Holds(counts)) => self.confirmed.extend(counts),
             (Stage::Live, Message::Receipts(receipts)) => self.replica.note_receipts(receipts)?,
+            (Stage::Live, Message::Ballots(ballots)) => {
+                self.replica.election().hear(link, ballots, &mut self.known_ballots)
+            }
             _ => return Err(LinkError::Protocol("a message out of turn")),
         }
         if self.confirmed.len() > MAX_SEGMENTS || self.wanted.len() + self.owed.len() > MAX_WANTED {
@@ -208,13 +224,21 @@ impl Session {
             }
             self.may_be_missing = false;
         }
-        let (receipts, mut delta) = (self.replica.receipts(), DeltaBuilder::default());
+        // Read before the delta is made, so that they speak of nothing that the peer has not been sent.
+        let (receipts, mut known) = (self.replica.receipts(), self.known_ballots.clone());
+        let ballots =
+            self.seat.map(|link| self.replica.election().news(link, &mut known)).unwrap_or_default();
+        let mut delta = DeltaBuilder::default();
         self.offer_segments(&mut delta)?;
         self.offer_bodies(&mut delta)?;
-        Ok(delta.finish().map(Message::Delta).or_else(|| {
-            let is_news = std::mem::replace(&mut self.told_receipts, receipts.clone()) != receipts;
-            is_news.then_some(Message::Receipts(receipts))
-        }))
+        if let Some(delta) = delta.finish() {
+            return Ok(Some(Message::Delta(delta)));
+        }
+        if std::mem::replace(&mut self.told_receipts, receipts.clone()) != receipts {
+            return Ok(Some(Message::Receipts(receipts)));
+        }
+        self.known_ballots = known;
+        Ok((!ballots.is_empty()).then_some(Message::Ballots(ballots)))
     }
 
     fn offer_segments(&mut self, delta: &mut DeltaBuilder) -> Result<(), LinkError> {

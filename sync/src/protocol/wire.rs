@@ -9,6 +9,7 @@ use mnemo_crypto::NodeId;
 use serde::{Deserialize, Serialize};
 
 use crate::delta::BodyRef;
+use crate::election::Ballot;
 use crate::{Delta, Digest, Receipt, SegmentId, SegmentState};
 
 const VERSION: u16 = 1;
@@ -57,6 +58,8 @@ pub(crate) enum Message {
     Outlook(Outlook),
     /// "Sticks have brought these, and I have sent you all that their nodes held."
     Receipts(BTreeMap<NodeId, Receipt>),
+    /// "This is how these nodes vote, and I have sent you all that I hold."
+    Ballots(Vec<Ballot>),
 }
 
 /// What one node sees of the network. It grants nothing.

@@ -36,7 +36,7 @@ use self::shelf::Shelf;
 pub use self::snapshot::Snapshot;
 pub use self::surroundings::Surroundings;
 pub(crate) use self::surroundings::system_micros;
-use crate::{Digest, Event, Record, RecordId, Roster, TenantName, roster};
+use crate::{Digest, Election, Event, Record, RecordId, Roster, TenantName, roster};
 
 type Subscriber = Box<dyn FnMut(&[&Event]) + Send>;
 
@@ -50,6 +50,7 @@ pub struct Replica {
     writer: Mutex<Writer>,
     catalog: RwLock<Catalog>,
     roster: Arc<RwLock<Roster>>,
+    election: Election,
 }
 
 struct Writer {
@@ -89,6 +90,7 @@ impl Replica {
         };
         let replica = Self {
             roster: Arc::new(RwLock::new(Roster::new(tenant.clone(), node))),
+            election: Election::new(node, u64::from_be_bytes(world.random())),
             tenant,
             world,
             pending: Mutex::default(),
@@ -110,6 +112,11 @@ impl Replica {
     /// The nodes that may hold this tenant. Do not write to the replica while holding the result.
     pub fn roster(&self) -> RwLockReadGuard<'_, Roster> {
         self.roster.read()
+    }
+
+    /// Who, of the members that can be reached, does each piece of the tenant's work.
+    pub fn election(&self) -> &Election {
+        &self.election
     }
 
     /// A fresh random id.
@@ -142,11 +149,12 @@ impl Replica {
         self.readers.read(|db| read::is_erased(db, id))
     }
 
-    /// Every record that another was derived from.
-    pub fn sources(&self) -> Result<std::collections::BTreeSet<RecordId>> {
-        let select = "SELECT source FROM derivations WHERE id NOT IN (SELECT id FROM erased)";
+    /// Every record that one of `kind` was derived from.
+    pub fn sources(&self, kind: &str) -> Result<std::collections::BTreeSet<RecordId>> {
+        let select =
+            "SELECT source FROM derivations JOIN entries USING (id) WHERE kind = ? AND body IS NOT 0";
         self.readers.read(|db| {
-            Ok(db.prepare(select)?.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+            Ok(db.prepare(select)?.query_map([kind], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
         })
     }
 

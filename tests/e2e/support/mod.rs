@@ -4,6 +4,7 @@ mod background;
 mod home;
 mod mcp;
 mod node;
+mod scripted;
 pub mod toy_model;
 
 use std::time::{Duration, Instant};
@@ -12,6 +13,7 @@ pub use background::{await_text, in_background};
 pub use home::{Home, files_under};
 pub use mcp::Mcp;
 pub use node::{Node, Rest, invite, pair};
+pub use scripted::{Answer, Scripted, parrot};
 
 /// Long enough for the slowest machine: a wait that ends is a failure, never a measurement.
 const PATIENCE: Duration = Duration::from_secs(90);

@@ -1,0 +1,59 @@
+//! Whether a tenant's text may go to models that are not the owner's own. It replicates, since any member may be elected.
+
+use mnemo_sync::{NewRecord, RecordId, Replica, Write};
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+
+pub const KIND: &str = "policy";
+pub const FIELD: &str = "models";
+
+#[derive(
+    Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum, strum::Display, strum::EnumString,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Models {
+    Any,
+    Local,
+}
+
+/// The body of `POST /policy`, and the answer.
+#[derive(Serialize, Deserialize)]
+pub struct Policy {
+    pub models: Models,
+}
+
+pub fn id() -> RecordId {
+    RecordId::derive("mnemo tenant policy 1", [&b""[..]])
+}
+
+pub fn put() -> Write {
+    Write::Put(NewRecord { id: id(), kind: KIND, payload: b"{}".into(), sources: Vec::new() })
+}
+
+/// In doubt, nothing leaves.
+pub fn get(replica: &Replica) -> Policy {
+    let allows = |record: mnemo_sync::Record| {
+        record.fields.get(FIELD).is_some_and(|it| it.value.parse() == Ok(Models::Any))
+    };
+    Policy {
+        models: if replica.get(id()).is_ok_and(|record| record.is_none_or(allows)) {
+            Models::Any
+        } else {
+            Models::Local
+        },
+    }
+}
+
+pub fn set(replica: &Replica, policy: Policy) -> Result<Policy> {
+    replica.append(vec![
+        put(),
+        Write::Edit { id: id(), name: FIELD.into(), value: policy.models.to_string() },
+    ])?;
+    Ok(policy)
+}
+
+pub fn allows_remote(replica: &Replica) -> bool {
+    get(replica).models == Models::Any
+}
