@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 pub struct Corpus {
-    memories: Vec<Value>,
+    pub memories: Vec<Value>,
     /// No two are alike, so that no cache can answer one.
     pub questions: Vec<String>,
 }

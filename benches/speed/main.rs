@@ -1,5 +1,6 @@
 //! Times the release binary through REST and the command line. docs/performance.md gives the method.
 
+mod active;
 mod agents;
 mod corpus;
 mod fleet;
@@ -40,6 +41,7 @@ enum Part {
     Node,
     Fleet,
     Stick,
+    Dream,
 }
 
 fn main() {
@@ -62,6 +64,11 @@ fn main() {
     if runs(Part::Fleet) {
         fleet::first_sync(&corpus, 10 * options.size);
         fleet::crowd();
+    }
+    if runs(Part::Dream) {
+        active::compaction(&corpus);
+        active::dream(&corpus, options.size);
+        active::dream(&corpus, 10 * options.size);
     }
     if runs(Part::Stick) {
         stick::carry(&corpus, options.size);

@@ -11,7 +11,7 @@ use crate::text::{Term, particulars, shortened, terms};
 
 /// The share of the budget that the list of names and numbers may take.
 const LIST_SHARE: f32 = 0.6;
-const LEAST_FORM: f32 = 0.08;
+const LEAST_FORM: f32 = 0.2;
 
 pub struct Digest {
     pub text: String,

@@ -39,7 +39,7 @@ pub enum News {
 #[derive(Clone, Copy, PartialEq)]
 enum Manner {
     Chatter,
-    /// It leans on what was said before.
+    /// It leans on what was said before, or on times long past.
     Refers,
     Addresses,
     Dates,
@@ -50,7 +50,7 @@ static NEWS: LazyLock<Cues<News>> = LazyLock::new(|| {
     Cues::new(&[
         (
             News::Decision,
-            "decided!!, decision!, chose!, agreed!, settled on!!, opted!!, going with!, go with, switched to!, switching to!, \
+            "decided!!, decision!, chose!, agreed!, settled on!!, opted!!, ^going with!, we're going with!, i'm going with!, let's go with!, went with!, switched to!, switching to!, \
             instead of, we'll use!, we will use!, let's use!, ruled out!, in favor of!, in favour of!",
         ),
         (
@@ -68,7 +68,7 @@ static NEWS: LazyLock<Cues<News>> = LazyLock::new(|| {
         ),
         (
             News::Lesson,
-            "root cause!!, caused by!!, the cause!, turned out!, turns out!, lesson!, learned that!, learnt that!, taught me, realized, \
+            "root cause!!, caused by!!, the cause was!, the cause is!, turned out!, turns out!, lesson!, learned that!, learnt that!, taught me, realized, \
             realised, the fix!, failed because!!, broke because!!, workaround!, gotcha!, from now on!!, ^never!, ^always!, must not!",
         ),
     ])
@@ -84,7 +84,7 @@ static MANNER: LazyLock<Cues<Manner>> = LazyLock::new(|| {
         (
             Manner::Refers,
             "^it*!, ^that*!, ^this!, ^they*!, ^these!, ^those!, ^he!, ^she!, ^here*!, ^and, ^but, ^so, ^yes, ^yeah, ^yep, it, them, \
-            this, that one, there, something, stuff, things",
+            this, that one, there, something, stuff, things, used to!, when i was!, when i turned!, years ago!, as a kid!",
         ),
         (Manner::Addresses, "you, your, you're, you've, you'll, ya"),
         (
@@ -131,7 +131,7 @@ pub fn statements_in(message: &str) -> Vec<Statement> {
     let (speaker, speech) = speaker_and_speech(message);
     match speaker {
         Some("Tool") => vec![Statement {
-            form: if speech.contains("→ failed") { 0.4 } else { 0.1 },
+            form: if speech.contains("→ failed") { 0.5 } else { 0.2 },
             news: None,
             ..Statement::of(speaker, speech)
         }],
@@ -148,10 +148,12 @@ impl Statement {
         let weight =
             |of: Manner| manner.iter().filter(|cue| cue.meaning == of).map(|cue| cue.weight).sum::<f32>();
         let is_aside = sentence.ends_with(['?', '？', ':']) || sentence.starts_with(['[', '|', '<', '{']);
+        // In small talk, a name is that of the one who is spoken to.
+        let named = if weight(Manner::Chatter) > 0.0 { 0.0 } else { particulars.len().min(3) as f32 };
         let form = (subject.len() as f32 / 7.0).min(1.0).powi(2)
             * 0.7f32.powf(weight(Manner::Chatter) + weight(Manner::Refers) + 2.0 * weight(Manner::Addresses))
             * (1.0
-                + 0.25 * particulars.len().min(3) as f32
+                + 0.25 * named
                 + 0.2 * (weight(Manner::Dates).min(1.0) + weight(Manner::Reports).min(1.0)))
             * if is_aside { 0.15 } else { 1.0 };
         Self {

@@ -34,6 +34,9 @@ pub struct Candidate<'a> {
     factor: f32,
 }
 
+/// One agent's best word on a topic.
+type Side<'a> = (&'a Day, Candidate<'a>);
+
 /// A word counts if it is rare in the tenant and yet the agent comes back to it.
 fn weights(day: &Day, rarity: &Rarity) -> HashMap<Term, f32> {
     let mut counts = HashMap::<Term, f32>::default();
@@ -126,7 +129,7 @@ pub fn agent_lines(tenant: &Tenant, day: &Day, rarity: &Rarity) -> Result<Vec<Li
 /// Two agents are linked by a project or an identifier that both have news of. A name alone is not enough: two
 /// people may share it.
 pub fn links(harvest: &Harvest) -> Vec<Line> {
-    let mut topics = BTreeMap::<&str, Vec<(&Day, Candidate<'_>)>>::new();
+    let mut topics = BTreeMap::<&str, Vec<Side<'_>>>::new();
     for day in &harvest.days {
         let mut seen = HashSet::default();
         for candidate in candidates(day, &harvest.rarity).into_iter().take(FINALISTS) {
@@ -148,7 +151,7 @@ pub fn links(harvest: &Harvest) -> Vec<Line> {
         }
     }
     let mut shared = Vec::from_iter(topics.into_iter().filter(|(_, sides)| sides.len() > 1));
-    let strength = |topic: &str, sides: &[(&Day, Candidate<'_>)]| {
+    let strength = |topic: &str, sides: &[Side<'_>]| {
         let rarest =
             crate::text::terms(topic).into_iter().map(|term| harvest.rarity.of(term)).fold(0.0, f32::max);
         rarest * sides[0].1.factor.min(sides[1].1.factor)
@@ -156,7 +159,7 @@ pub fn links(harvest: &Harvest) -> Vec<Line> {
     shared.sort_by(|a, b| strength(b.0, &b.1).total_cmp(&strength(a.0, &a.1)));
     let mut cited = HashSet::default();
     shared.retain(|(_, sides)| cited.insert((sides[0].1.memory.id, sides[1].1.memory.id)));
-    let link = |(number, (topic, sides)): (usize, &(&str, Vec<(&Day, Candidate<'_>)>))| {
+    let link = |(number, (topic, sides)): (usize, &(&str, Vec<Side<'_>>))| {
         let sides = &sides[..2];
         let parts = sides
             .iter()

@@ -17,8 +17,12 @@ pub fn speaker_and_speech(text: &str) -> (Option<&str>, &str) {
 
 /// Without fenced code, or the marks of Markdown's lists and headings.
 pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
-    let prose =
-        text.split("```").step_by(2).flat_map(str::lines).flat_map(UnicodeSegmentation::unicode_sentences);
+    let prose = text
+        .split("```")
+        .step_by(2)
+        .flat_map(str::lines)
+        .flat_map(UnicodeSegmentation::unicode_sentences)
+        .flat_map(apart_from_aside);
     prose.map(|sentence| {
         let sentence = sentence.trim();
         sentence
@@ -26,6 +30,12 @@ pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
             .filter(|(mark, _)| mark.chars().all(|c| "-*#>•".contains(c)))
             .map_or(sentence, |(_, rest)| rest)
     })
+}
+
+/// Unicode's rules join a remark in square brackets to the sentence before it.
+fn apart_from_aside(sentence: &str) -> impl Iterator<Item = &str> {
+    let start = sentence.find(" [").filter(|at| sentence[..*at].ends_with(['.', '!', '?']));
+    <[&str; 2]>::from(sentence.split_at(start.unwrap_or(0))).into_iter().filter(|part| !part.is_empty())
 }
 
 /// Names, numbers and identifiers. A capital at the start of the sentence does not make a name.
