@@ -50,6 +50,15 @@ static PLAIN: LazyLock<Cues<Category>> = LazyLock::new(|| {
     ])
 });
 
+/// With one of these, a sentence may be a supposition, or be taken back.
+static DOUBTS: LazyLock<Cues<()>> = LazyLock::new(|| {
+    Cues::new(&[(
+        (),
+        "never mind, ^if, ^unless, ^suppose, ^say, ^imagine, ^what if, whether, i thought, we thought, i think, i guess, \
+        i assumed, not sure, probably, might, wrong, used to, but that, but it, just kidding",
+    )])
+});
+
 struct Note {
     summary: String,
     category: Category,
@@ -96,18 +105,25 @@ pub fn distil(tenant: &Tenant, work: Work, run: &mut Run<'_>) -> Result<usize> {
         for logs in groups.values() {
             let texts = Vec::from_iter(logs.iter().map(|(_, log)| shortened(&log.content(), LOG_CHARS)));
             for batch in batches(texts.iter().map(String::as_str), run.prompt_chars(), LOGS_PER_PROMPT) {
+                // If one has been forgotten meanwhile, the others wait for the next round.
                 let logs = &logs[batch.clone()];
+                if !tenant.are_live(logs.iter().map(|(id, _)| *id))? {
+                    continue;
+                }
                 let asked = ask(work, run, &texts[batch]);
                 let by_llm = asked.is_some();
                 let notes = asked.unwrap_or_else(|| extract(work, logs, |id| progress.is_new(id)));
-                let sources = store(tenant, work, by_llm, logs, notes)?;
-                made += sources.len();
-                let ids = logs.iter().map(|(id, _)| *id);
-                if by_llm {
-                    let products = Vec::from_iter(sources.iter().map(Vec::as_slice));
-                    tenant.replica.append(pass::mark(tenant, work, true, &Vec::from_iter(ids), &products))?;
-                } else {
-                    plainly_read.extend(ids.filter(|id| progress.is_new(*id)));
+                let mut rest = BTreeSet::from_iter(logs.iter().map(|(id, _)| *id));
+                made += store(tenant, work, by_llm, logs, notes, &mut rest)?;
+                match by_llm {
+                    true => drop(tenant.replica.append(pass::mark(
+                        tenant,
+                        work,
+                        true,
+                        &Vec::from_iter(rest),
+                        &[],
+                    ))?),
+                    false => plainly_read.extend(rest.into_iter().filter(|id| progress.is_new(*id))),
                 }
             }
         }
@@ -164,7 +180,8 @@ fn extract(work: Work, logs: &[(RecordId, Memory)], is_new: impl Fn(RecordId) ->
                 Some("Tool") => false,
                 _ => ![Category::Doctrine, Category::Identity].contains(&category),
             };
-            if is_trusted && categories(work).any(|it| it == category) {
+            let is_meant = category == Category::Idea || DOUBTS.found_in(&statement.sentence).is_empty();
+            if is_trusted && is_meant && categories(work).any(|it| it == category) {
                 notes.push(Note { summary: statement.sentence, category, sources: vec![at] });
             }
         }
@@ -172,38 +189,53 @@ fn extract(work: Work, logs: &[(RecordId, Memory)], is_new: impl Fn(RecordId) ->
     notes
 }
 
-/// Returns the sources of each note that was not already held.
+/// Stores the notes that are not yet held, and returns how many those were. The logs behind each note are marked
+/// with it, and taken out of `unmarked`.
 fn store(
     tenant: &Tenant,
     work: Work,
     by_llm: bool,
     logs: &[(RecordId, Memory)],
     notes: Vec<Note>,
-) -> Result<Vec<Vec<RecordId>>> {
-    let mut stored: Vec<Vec<RecordId>> = Vec::new();
+    unmarked: &mut BTreeSet<RecordId>,
+) -> Result<usize> {
+    let (mut stored, mut marks) = (Vec::<Vec<RecordId>>::new(), Vec::new());
     for Note { summary, category, sources } in notes {
-        let (log, gist) = (&logs[sources[0]].1, Gist::of(&summary));
-        let subject = BTreeSet::from_iter(terms(&summary).into_iter().filter(|term| !term.is_stop_word()));
-        let relatives = tenant
-            .index()?
-            .read()
-            .relatives_among(&log.agent_id, &subject, |it| it.category != Category::SessionLog);
-        let held = tenant.replica.get_many(relatives.iter().map(|it| it.id))?;
-        if held.iter().filter_map(Memory::read).any(|held| gist.resembles(&Gist::of(&held.text()))) {
-            continue;
-        }
-        let derived_from = Vec::from_iter(sources.iter().map(|at| logs[*at].0));
-        let number = stored.iter().filter(|earlier| **earlier == derived_from).count();
-        let note = Memory {
-            additional_tags: [work.to_string()]
-                .into_iter()
-                .chain((!by_llm).then(|| "extracted".into()))
-                .collect(),
-            derived_from: derived_from.clone(),
-            ..log.drawn(summary, category)
+        let (log, read) = (&logs[sources[0]].1, Vec::from_iter(sources.iter().map(|at| logs[*at].0)));
+        let (id, rests_on) = match holder(tenant, log, &summary)? {
+            Some((id, held)) => (id, [read.clone(), held.derived_from].concat()),
+            None => {
+                let number = stored.iter().filter(|earlier| **earlier == read).count();
+                let id = id_from(&format!("{work} {by_llm} {number}"), &read);
+                let tags = [work.to_string()].into_iter().chain((!by_llm).then(|| "extracted".into()));
+                let note = Memory {
+                    additional_tags: tags.collect(),
+                    derived_from: read.clone(),
+                    ..log.drawn(summary, category)
+                };
+                tenant.commit(vec![note.put(id)])?;
+                stored.push(read.clone());
+                (id, read.clone())
+            }
         };
-        tenant.commit(vec![note.put(id_from(&format!("{work} {by_llm} {number}"), &derived_from))])?;
-        stored.push(derived_from);
+        read.iter().for_each(|log| _ = unmarked.remove(log));
+        marks.push(pass::write(tenant, work, by_llm, &read, &rests_on, Some(id)));
     }
-    Ok(stored)
+    tenant.commit(marks)?;
+    Ok(stored.len())
+}
+
+/// A note of the log's agent that already says this.
+fn holder(tenant: &Tenant, log: &Memory, summary: &str) -> Result<Option<(RecordId, Memory)>> {
+    let (gist, subject) = (
+        Gist::of(summary),
+        BTreeSet::from_iter(terms(summary).into_iter().filter(|term| !term.is_stop_word())),
+    );
+    let relatives = tenant
+        .index()?
+        .read()
+        .relatives_among(&log.agent_id, &subject, |it| it.category != Category::SessionLog);
+    let held = tenant.replica.get_many(relatives.iter().map(|it| it.id))?;
+    let mut notes = held.iter().filter_map(|record| Some((record.id, Memory::read(record)?)));
+    Ok(notes.find(|(_, held)| gist.is_said_in(&Gist::of(&held.text()))))
 }

@@ -26,6 +26,8 @@ const DREAM_PATIENCE: Duration = Duration::from_secs(3600);
 pub struct Duty {
     night: Option<Timestamp>,
     upkeep: Option<Timestamp>,
+    /// Whether the night's work failed, and is to be tried again with the next upkeep.
+    is_owed: bool,
 }
 
 /// The answer of `POST /dream`.
@@ -70,13 +72,11 @@ impl Duty {
     pub fn step(&mut self, tenant: &Tenant, settings: &Settings, is_settled: bool) -> Result<()> {
         stand(tenant, settings);
         let (election, now) = (tenant.replica.election(), tenant.now());
-        let night = is_settled
-            .then(|| last_night(settings, now))
-            .flatten()
-            .filter(|night| self.night != Some(*night));
         let pause = SignedDuration::from_secs(settings.upkeep_seconds.into());
         let is_upkeep_due =
             is_settled && self.upkeep.is_none_or(|last| now.duration_since(last).abs() >= pause);
+        let is_open = |night: &Timestamp| self.night != Some(*night) || (self.is_owed && is_upkeep_due);
+        let night = is_settled.then(|| last_night(settings, now)).flatten().filter(is_open);
         let is_due = election.is_asked(ROLE) || night.is_some() || is_upkeep_due;
         let Some(lease) = is_due.then(|| election.lease(ROLE)).flatten() else { return Ok(()) };
         let mut work = || {
@@ -84,7 +84,7 @@ impl Duty {
             if lease.was_asked() {
                 return dream_now(tenant, settings);
             }
-            (self.upkeep, self.night) = (Some(now), night.or(self.night));
+            (self.upkeep, self.night, self.is_owed) = (Some(now), night.or(self.night), night.is_some());
             upkeep(tenant, settings)?;
             // A memory from a clock that runs ahead counts as old.
             let is_overdue = |night: Timestamp, saved: i64| {
@@ -97,6 +97,7 @@ impl Duty {
             if is_night || (tenant.llm_run().has_model() && dream::has_redo(tenant)?) {
                 dream::dream(tenant, settings, &mut tenant.llm_run(), !is_night)?;
             }
+            self.is_owed = false;
             Ok(())
         };
         let done = work();

@@ -52,6 +52,9 @@ impl Init {
     /// Returns the key, if one was typed.
     fn interview(&mut self, home: &Home) -> Result<Option<String>> {
         self.name = ask(&format!("What is this machine called? [{}]", home.config.name))?;
+        if let Some(name) = &self.name {
+            Card::new(&home.identity()?.0, name)?;
+        }
         note("An LLM is optional: it makes better notes and dreams. A hosted one is sent your memories.");
         while let Some(answer) =
             ask("Which provider: ollama, openai, openrouter, anthropic or google? [no change]")?

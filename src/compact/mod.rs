@@ -208,6 +208,12 @@ impl Compaction<'_, '_> {
             .values()
             .flat_map(|level| level[..level.len() - usize::from(level[0].1.depth == 0)].chunks_exact(FAN))
         {
+            if !group
+                .iter()
+                .all(|(id, _)| self.tenant.summaries().is_ok_and(|held| held.read().contains_key(id)))
+            {
+                continue;
+            }
             let children = || group.iter().map(|(_, child)| child);
             let texts = Vec::from_iter(children().map(|child| child.text.clone()));
             let inherited = Vec::from_iter(children().flat_map(|child| child.also.clone()));

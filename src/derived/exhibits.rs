@@ -5,12 +5,14 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use crate::text::{Gist, Term, terms};
+use crate::text::{Gist, Term, sentences, terms};
 
 /// What JSON adds to each text.
 const OVERHEAD_CHARS: usize = 20;
 /// A claim must have this share of its words in what it rests on.
 const SUPPORT: f32 = 0.4;
+/// Two sentences with this share of their words in common speak of one thing.
+const SAME_SUBJECT: f32 = 0.7;
 
 pub struct Exhibits {
     texts: Vec<String>,
@@ -54,8 +56,8 @@ impl Exhibits {
         (1..).zip(&self.texts).map(|(n, text): (usize, _)| json!({"n": n, "text": text})).collect()
     }
 
-    /// None if the claim has a number that no exhibit has, or too few of their words. A model's `numbers` are often
-    /// wrong, so they count only where the words agree.
+    /// None if the claim has a number that those it cites lack, has too few of their words, or reverses them. A model's
+    /// `numbers` are often wrong, so they count only where the words agree.
     pub fn ground(&self, claim: &str, numbers: &[i64]) -> Option<Grounds> {
         let (subject, all) = (subject_of(claim), 0..self.texts.len());
         let shared = |at: &usize| self.subjects[*at].intersection(&subject).count();
@@ -74,9 +76,24 @@ impl Exhibits {
         let drawn_on = Vec::from_iter(all.filter(lends));
         let is_sound = subject.len() >= 2
             && supports(&cited)
-            && Gist::of(claim).numbers.iter().all(|term| is_in(term, &drawn_on));
+            && Gist::of(claim).numbers.iter().all(|term| is_in(term, &cited))
+            && !self.is_reversed(claim, &cited);
         is_sound.then_some(Grounds { cited, drawn_on })
     }
+
+    /// Whether a sentence of the claim denies what all its likes among `cited` affirm, or the other way round.
+    fn is_reversed(&self, claim: &str, cited: &[usize]) -> bool {
+        let said = Vec::from_iter(cited.iter().flat_map(|at| sentences(&self.texts[*at])).map(spoken));
+        sentences(claim).map(spoken).any(|ours| {
+            let mut likes = said.iter().filter(|it| it.share_in(&ours) >= SAME_SUBJECT).peekable();
+            likes.peek().is_some() && likes.all(|it| it.is_denial != ours.is_denial)
+        })
+    }
+}
+
+/// Without the date, agent or speaker before it.
+fn spoken(sentence: &str) -> Gist {
+    Gist::of(sentence.rsplit_once(": ").map_or(sentence, |(_, speech)| speech))
 }
 
 #[cfg(test)]
@@ -94,5 +111,7 @@ mod tests {
         assert_eq!(ground("Billing moved to 8443 for Quill", &[1]), Some((vec![0], vec![0, 2])));
         assert_eq!(ground("Billing moved to 9000", &[1]), None);
         assert_eq!(ground("The rocket launch slipped", &[1]), None);
+        assert_eq!(ground("The auditor is Quill, on 8443", &[3]), None);
+        assert_eq!(ground("Billing was never moved to port 8443", &[1]), None);
     }
 }

@@ -31,15 +31,19 @@ pub struct Pass {
     at: Timestamp,
     by_llm: bool,
     read: Vec<RecordId>,
-    /// Whether one thing was made from all of `read`. If it is erased with one of them, so is this, and the others are read again.
-    is_joint: bool,
+    /// What the outcome was made from. If that is erased with one of them, so is this, and `read` is read again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    rests_on: Vec<RecordId>,
+    /// The note that says what `read` said. Once it is forgotten or hidden, they are not read again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    note: Option<RecordId>,
 }
 
 impl Derived for Pass {
     const KIND: &'static str = "pass";
 
     fn sources(&self) -> &[RecordId] {
-        if self.is_joint { &self.read } else { &[] }
+        &self.rests_on
     }
 }
 
@@ -53,8 +57,10 @@ pub fn is_recent(at: Timestamp, now: Timestamp) -> bool {
 impl Progress {
     pub fn of(tenant: &Tenant, work: Work) -> Result<Self> {
         let (mut read, now) = (HashMap::default(), tenant.now());
-        for pass in tenant.passes()?.read().values().filter(|pass| pass.work == work) {
-            let is_final = pass.by_llm || !is_recent(pass.at, now);
+        let (passes, index) = (tenant.passes()?, tenant.index()?.read());
+        for pass in passes.read().values().filter(|pass| pass.work == work) {
+            let is_final =
+                pass.by_llm || !is_recent(pass.at, now) || pass.note.is_some_and(|note| !index.is_live(note));
             pass.read.iter().for_each(|id| *read.entry(*id).or_insert(true) &= !is_final);
         }
         Ok(Self(read))
@@ -85,12 +91,21 @@ pub fn mark(
     let joint = products.iter().filter(|sources| sources.len() > 1);
     let bound = HashSet::from_iter(joint.clone().copied().flatten());
     let free = Vec::from_iter(read.iter().filter(|id| !bound.contains(id)).copied());
-    let groups =
-        joint.map(|sources| (*sources, true)).chain(free.chunks(IDS_PER_RECORD).map(|ids| (ids, false)));
-    let at = tenant.now();
-    groups
-        .map(|(ids, is_joint)| {
-            Pass { work, at, by_llm, read: ids.to_vec(), is_joint }.put(tenant.replica.new_id())
-        })
-        .collect()
+    let groups = joint
+        .map(|sources| (*sources, *sources))
+        .chain(free.chunks(IDS_PER_RECORD).map(|ids| (ids, &[][..])));
+    groups.map(|(read, rests_on)| write(tenant, work, by_llm, read, rests_on, None)).collect()
+}
+
+/// One mark, which is erased with any of `rests_on`.
+pub fn write(
+    tenant: &Tenant,
+    work: Work,
+    by_llm: bool,
+    read: &[RecordId],
+    rests_on: &[RecordId],
+    note: Option<RecordId>,
+) -> Write {
+    Pass { work, at: tenant.now(), by_llm, read: read.to_vec(), rests_on: rests_on.to_vec(), note }
+        .put(tenant.replica.new_id())
 }

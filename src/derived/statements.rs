@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::memory::{Category, Memory};
@@ -95,6 +96,21 @@ static MANNER: LazyLock<Cues<Manner>> = LazyLock::new(|| {
     ])
 });
 
+/// "Has not been deployed" is open, and "no longer blocked" is done.
+static DENIED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)(\bnot|n['’]t|\bno longer)( (yet|been|be|fully|being))* (\w+ed|built|written|sent|waiting|pending)\b")
+        .expect("a valid pattern")
+});
+
+fn news_in(sentence: &str) -> Option<(News, f32)> {
+    let (news, weight) = strongest(&NEWS.found_in(sentence))?;
+    Some(match (news, DENIED.captures(sentence)) {
+        (News::Done, Some(denial)) if !denial[1].contains(' ') => (News::Open, weight),
+        (News::Open, Some(denial)) if denial[1].contains(' ') => (News::Done, weight),
+        _ => (news, weight),
+    })
+}
+
 pub struct Statement {
     pub speaker: Option<String>,
     pub sentence: String,
@@ -158,7 +174,7 @@ impl Statement {
             * if is_aside { 0.15 } else { 1.0 };
         Self {
             speaker: speaker.map(str::to_owned),
-            news: strongest(&NEWS.found_in(sentence)).filter(|_| !is_aside),
+            news: news_in(sentence).filter(|_| !is_aside),
             particulars: particulars.into_iter().map(str::to_owned).collect(),
             sentence: one_line(sentence, STATEMENT_CHARS),
             subject,
@@ -169,5 +185,22 @@ impl Statement {
     /// With its speaker.
     pub fn line(&self) -> String {
         self.speaker.as_ref().map_or(self.sentence.clone(), |speaker| format!("{speaker}: {}", self.sentence))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_denial_turns_done_and_open_round() {
+        for (sentence, news) in [
+            ("The patch has been deployed", News::Done),
+            ("The patch has not been deployed", News::Open),
+            ("The release is blocked on review", News::Open),
+            ("The release is no longer blocked on review", News::Done),
+        ] {
+            assert_eq!(news_in(sentence).unwrap().0, news, "{sentence}");
+        }
     }
 }

@@ -12,6 +12,7 @@ use super::harvest::{Day, Harvested, Rarity};
 use crate::derived::exhibits::{Exhibits, batches};
 use crate::derived::statements::{News, STATEMENT_CHARS};
 use crate::llm::{Run, Task, schema};
+use crate::node::Tenant;
 use crate::text::one_line;
 
 /// Of an agent with more to read than this many prompts hold, extraction chooses what the model sees.
@@ -68,6 +69,10 @@ fn grounded(answer: Answer, exhibits: &Exhibits, from: &[Line]) -> Vec<(Line, Ve
     answer.lines.into_iter().take(LINES_PER_ANSWER).enumerate().filter_map(check).collect()
 }
 
+fn is_live(tenant: &Tenant, line: &Line) -> bool {
+    tenant.are_live(line.sources.iter().copied()).unwrap_or(false)
+}
+
 fn shown(line: &Line) -> String {
     let agents = Vec::from_iter(line.agents.iter().map(ToString::to_string)).join(", ");
     format!("{}, {agents}: {}", line.when.strftime("%Y-%m-%d"), line.text)
@@ -87,7 +92,7 @@ fn chosen<'a>(day: &'a Day, rarity: &Rarity, mut room: usize) -> Vec<&'a Harvest
 }
 
 /// None if there is no model, or it fails.
-pub fn agent_lines(run: &mut Run<'_>, day: &Day, rarity: &Rarity) -> Option<Vec<Line>> {
+pub fn agent_lines(tenant: &Tenant, run: &mut Run<'_>, day: &Day, rarity: &Rarity) -> Option<Vec<Line>> {
     let memories =
         run.has_model().then(|| chosen(day, rarity, PROMPTS_PER_AGENT * run.prompt_chars() * 9 / 10))?;
     let as_line = |memory: &&Harvested| Line {
@@ -110,25 +115,27 @@ pub fn agent_lines(run: &mut Run<'_>, day: &Day, rarity: &Rarity) -> Option<Vec<
         Vec::new(),
     );
     for batch in batches(texts.iter().map(String::as_str), run.prompt_chars(), MEMORIES_PER_PROMPT) {
-        let exhibits = Exhibits::new(texts[batch.clone()].to_vec());
+        let from = Vec::from_iter(from[batch].iter().filter(|line| is_live(tenant, line)).cloned());
+        let exhibits = Exhibits::new(from.iter().map(shown));
         // An answer with lines, none of which is sound, is a failure. One with no lines may be right.
         let accept = |answer: Answer| {
             let is_empty = answer.lines.is_empty();
-            Some(grounded(answer, &exhibits, &from[batch.clone()]))
-                .filter(|sound| is_empty || !sound.is_empty())
+            Some(grounded(answer, &exhibits, &from)).filter(|sound| is_empty || !sound.is_empty())
         };
         lines.extend(run.ask(&task, exhibits.shown(), accept)?.into_iter().map(|(line, _)| line));
     }
     // A model that finds nothing in an agent's own notes is not to be believed.
     if lines.is_empty() && memories.iter().any(|memory| !memory.is_turn) {
         run.trouble = Some("the model wrote no lines".into());
+        run.refusals += 1;
         return None;
     }
     Some(lines)
 }
 
 /// Adds links between agents, and makes one line of those that several agents have in common. Returns whether a model did.
-pub fn merge(run: &mut Run<'_>, lines: &mut Vec<Line>) -> bool {
+pub fn merge(tenant: &Tenant, run: &mut Run<'_>, lines: &mut Vec<Line>) -> bool {
+    lines.retain(|line| is_live(tenant, line));
     if !lines.iter().any(|line| line.by_llm) {
         return false;
     }

@@ -25,6 +25,8 @@ const SAME_MEANING: f32 = 0.85;
 const SAME_WORDS: f32 = 0.7;
 const MAX_LINKS: usize = 4;
 const LINK_CHARS: usize = 90;
+const CALENDAR: &str = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday January February March April June July \
+    August September October November December";
 
 pub struct Candidate<'a> {
     pub memory: &'a Harvested,
@@ -136,6 +138,7 @@ pub fn links(harvest: &Harvest) -> Vec<Line> {
             let Candidate { memory, statement, .. } = candidate;
             let is_telling = |word: &&String| {
                 word.len() >= 4
+                    && !CALENDAR.split(' ').any(|name| name == word.trim_end_matches('s'))
                     && (!memory.is_turn || word.contains(['/', '_', '.']))
                     && word.contains(char::is_alphabetic)
             };

@@ -19,6 +19,7 @@ use crate::text::{sentences, terms};
 const PROMPTS_PER_AGENT: usize = 3;
 const NOTES_PER_PROMPT: usize = 30;
 const FACTS_PER_ANSWER: usize = 10;
+const PLAIN_ATTRIBUTES: &str = "port host version path owner address url name location region role";
 
 /// A whole sentence of a few words that gives one value, with nothing that could make it a wish, a doubt or the past.
 static PLAIN: LazyLock<Regex> = LazyLock::new(|| {
@@ -46,13 +47,11 @@ struct Found {
 pub fn extract(tenant: &Tenant, run: &mut Run<'_>, harvest: &Harvest) -> Result<()> {
     let mut latest = BTreeMap::<Key, (&Day, &Harvested, String)>::new();
     for day in &harvest.days {
-        let notes = Vec::from_iter(
-            day.memories
-                .iter()
-                .filter(|it| !it.is_log && !it.glimpse.is_empty() && !QUOTES.is_match(&it.glimpse)),
-        );
+        let notes = Vec::from_iter(day.memories.iter().filter(|it| {
+            !it.is_log && !it.is_derived && !it.glimpse.is_empty() && !QUOTES.is_match(&it.glimpse)
+        }));
         let plain = notes.iter().flat_map(|note| stated_in(note).map(move |found| (*note, found)));
-        for (note, found) in plain.chain(ask(run, &notes)) {
+        for (note, found) in plain.chain(ask(tenant, run, &notes)) {
             let Ok(key) = Key::new(&found.entity, &found.attribute) else { continue };
             if latest.get(&key).is_none_or(|(_, held, _)| held.when <= note.when) {
                 latest.insert(key, (day, note, found.value));
@@ -98,7 +97,7 @@ fn stated_in(note: &Harvested) -> impl Iterator<Item = Found> {
 }
 
 /// Each fact with the latest note that holds both its entity and its value.
-fn ask<'a>(run: &mut Run<'_>, notes: &[&'a Harvested]) -> Vec<(&'a Harvested, Found)> {
+fn ask<'a>(tenant: &Tenant, run: &mut Run<'_>, notes: &[&'a Harvested]) -> Vec<(&'a Harvested, Found)> {
     let instructions = "These are numbered notes. List the lasting facts that they state as true now, such as a port, a path, \
         a version, an owner or an address. Copy `entity` and `value` exactly from the note; `attribute` is one or two plain \
         words. Leave out events, plans and opinions; often there is nothing.";
@@ -116,6 +115,8 @@ fn ask<'a>(run: &mut Run<'_>, notes: &[&'a Harvested]) -> Vec<(&'a Harvested, Fo
         .take(if run.has_model() { PROMPTS_PER_AGENT } else { 0 })
         .map(|batch| &notes[batch])
     {
+        let notes =
+            Vec::from_iter(notes.iter().copied().filter(|note| tenant.are_live([note.id]).unwrap_or(false)));
         let shown = Exhibits::new(notes.iter().map(|note| note.glimpse.clone())).shown();
         for found in run
             .ask(&task, shown, |answer: Answer| Some(answer.facts))
@@ -131,7 +132,16 @@ fn ask<'a>(run: &mut Run<'_>, notes: &[&'a Harvested]) -> Vec<(&'a Harvested, Fo
                         .iter()
                         .all(|part| !part.is_empty() && part.iter().all(|term| said.contains(term)))
             };
-            let note = notes.iter().rev().find(holds).filter(|_| wanted[0] != wanted[1]);
+            // A word taken from another note would outlive that note.
+            let borrows = |note: &Harvested| {
+                let is_in = |term, text: &str| terms(text).contains(term);
+                terms(&found.attribute).iter().any(|term| {
+                    !is_in(term, PLAIN_ATTRIBUTES)
+                        && !is_in(term, &note.glimpse)
+                        && notes.iter().any(|other| is_in(term, &other.glimpse))
+                })
+            };
+            let note = notes.iter().rev().find(holds).filter(|note| wanted[0] != wanted[1] && !borrows(note));
             all.extend(note.map(|note| (*note, Found { value: found.value.trim().to_owned(), ..found })));
         }
     }

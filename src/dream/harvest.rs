@@ -30,6 +30,7 @@ pub struct Day {
     pub agent: AgentId,
     /// Oldest first.
     pub memories: Vec<Harvested>,
+    /// Whether a model has had its say.
     pub by_llm: bool,
 }
 
@@ -39,6 +40,8 @@ pub struct Harvested {
     pub session: Option<String>,
     pub project: Option<String>,
     pub is_log: bool,
+    /// Whether it is a note that was drawn from logs.
+    pub is_derived: bool,
     /// Whether it was said in a conversation, and not written to be remembered.
     pub is_turn: bool,
     /// Its start. Empty for one that has nothing to say.
@@ -103,6 +106,7 @@ impl Harvested {
             id,
             when: memory.timestamp,
             is_log: memory.category == Category::SessionLog,
+            is_derived: !memory.derived_from.is_empty(),
             project: memory.projects_referenced.into_iter().next(),
             session: memory.session_id,
             statements: said,

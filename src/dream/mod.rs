@@ -92,12 +92,18 @@ pub fn dream(tenant: &Tenant, settings: &Settings, run: &mut Run<'_>, only_redo:
 
     let (mut lines, mut reread, mut notice) = (Vec::new(), HashSet::default(), None);
     for day in &mut harvest.days {
-        let composed = compose::agent_lines(run, day, &harvest.rarity);
-        day.by_llm = composed.is_some();
+        let refusals = run.refusals;
+        let composed = compose::agent_lines(tenant, run, day, &harvest.rarity);
+        day.by_llm = composed.is_some() || run.refusals > refusals;
         match composed {
             Some(_) => reread.extend(day.memories.iter().map(|memory| memory.id)),
             None => {
-                day.memories.retain(|memory| progress.is_new(memory.id));
+                let (new, old) = day.memories.drain(..).partition(|memory| progress.is_new(memory.id));
+                day.memories = new;
+                if day.by_llm {
+                    let tried = Vec::from_iter(old.iter().map(|memory| memory.id));
+                    tenant.commit(pass::mark(tenant, Work::Dream, true, &tried, &[]))?;
+                }
                 notice = Some(run.lack());
             }
         }
@@ -107,7 +113,7 @@ pub fn dream(tenant: &Tenant, settings: &Settings, run: &mut Run<'_>, only_redo:
     if harvest.days.is_empty() {
         return Ok(false);
     }
-    if harvest.days.len() > 1 && !compose::merge(run, &mut lines) {
+    if harvest.days.len() > 1 && !compose::merge(tenant, run, &mut lines) {
         lines.extend(extract::links(&harvest));
     }
     if settings.facts {

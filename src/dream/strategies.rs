@@ -54,7 +54,9 @@ pub fn extract(tenant: &Tenant, run: &mut Run<'_>, harvest: &Harvest) -> Result<
     let (mut tasks, mut writes) = (Vec::from_iter(exchanges.filter_map(task_in)), Vec::new());
     tasks.sort_by_key(|logs| std::cmp::Reverse(logs.len()));
     for logs in tasks.into_iter().take(TASKS_PER_DREAM) {
-        let Some(prompt) = tenant.replica.get(logs[0].id)?.as_ref().and_then(Memory::read) else { continue };
+        let is_whole = tenant.are_live(logs.iter().map(|log| log.id))?;
+        let prompt = tenant.replica.get(logs[0].id)?.as_ref().and_then(Memory::read);
+        let Some(prompt) = prompt.filter(|_| is_whole) else { continue };
         let said = |log: &Harvested| {
             log.glimpse.split_once(": ").map_or("", |(_, said)| said).trim_end_matches(" → ok").to_owned()
         };

@@ -18,6 +18,8 @@ const LOCAL_ANSWER_TOKENS: u32 = 1500;
 const REMOTE_ANSWER_TOKENS: u32 = 8000;
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(10);
+/// After so many answers that could not be used, a run does without. Other runs, and so other tenants, are not held to it.
+const MAX_REFUSALS: usize = 3;
 
 pub struct Task {
     pub name: &'static str,
@@ -37,12 +39,23 @@ pub struct Run<'a> {
     pub model: Option<String>,
     /// Why it last had to do without.
     pub trouble: Option<String>,
+    /// How many questions got only answers that were refused. To ask those again would cost tokens, and change nothing.
+    pub refusals: usize,
 }
 
 impl<'a> Run<'a> {
     pub fn new(llm: &'a Llm, replica: &'a Replica) -> Self {
         let tokens_left = llm.settings.tokens_per_run;
-        Self { llm, replica, tokens_left, deadline: None, yields_to: None, model: None, trouble: None }
+        Self {
+            llm,
+            replica,
+            tokens_left,
+            deadline: None,
+            yields_to: None,
+            model: None,
+            trouble: None,
+            refusals: 0,
+        }
     }
 
     pub fn without_models(mut self) -> Self {
@@ -66,6 +79,7 @@ impl<'a> Run<'a> {
 
     pub fn has_model(&self) -> bool {
         self.tokens_left > 0
+            && self.refusals < MAX_REFUSALS
             && self.yields_to.is_none_or(|role| !self.replica.election().is_asked(role))
             && self.permitted().any(|endpoint| endpoint.resting().is_none())
     }
@@ -81,7 +95,7 @@ impl<'a> Run<'a> {
         self.trouble.clone().or_else(failed).unwrap_or(absent.into())
     }
 
-    /// The first answer that `accept` takes. One that it refuses counts as the model's failure.
+    /// The first answer that `accept` takes. If it refuses one, the next model is asked.
     pub fn ask<T: DeserializeOwned, U>(
         &mut self,
         task: &Task,
@@ -95,6 +109,7 @@ impl<'a> Run<'a> {
         let (system, data) = (format!("{}\n{FRAME} {}", task.instructions, task.schema), data.to_string());
         let request = ChatRequest::from_user(&*data).with_system(&*system);
         let cost = (system.len() + data.len()) / CHARS_PER_TOKEN;
+        let mut was_refused = false;
         for endpoint in self.permitted().filter(|endpoint| endpoint.resting().is_none()) {
             for is_last_try in [self.deadline.is_some(), true] {
                 if cost > self.tokens_left {
@@ -102,15 +117,20 @@ impl<'a> Run<'a> {
                         (0, Some("the run's budget of tokens is spent".into()));
                     return None;
                 }
-                let failure =
-                    match self.call(endpoint, task, &request, cost).and_then(|text| read(&text, &accept)) {
-                        Ok(answer) => {
-                            endpoint.note_success();
+                let failure = match self.call(endpoint, task, &request, cost).and_then(|text| read(&text)) {
+                    Ok(answer) => {
+                        endpoint.note_success();
+                        if let Some(answer) = accept(answer) {
                             self.model = Some(endpoint.name.clone());
                             return Some(answer);
                         }
-                        Err(failure) => failure,
-                    };
+                        self.trouble =
+                            Some(format!("{}: its answer is not what was asked for", endpoint.name));
+                        was_refused = true;
+                        break;
+                    }
+                    Err(failure) => failure,
+                };
                 self.trouble = Some(format!("{}: {failure}", endpoint.name));
                 // A model that is too slow for someone waiting still serves for work in the background.
                 if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
@@ -124,6 +144,7 @@ impl<'a> Run<'a> {
                 std::thread::sleep(pause);
             }
         }
+        self.refusals += usize::from(was_refused);
         None
     }
 
@@ -159,13 +180,10 @@ impl<'a> Run<'a> {
 }
 
 /// Models put a code fence or a sentence around the object.
-fn read<T: DeserializeOwned, U>(text: &str, accept: impl Fn(T) -> Option<U>) -> Result<U, Failure> {
+fn read<T: DeserializeOwned>(text: &str) -> Result<T, Failure> {
     let object = text.find('{').zip(text.rfind('}')).and_then(|(start, end)| text.get(start..=end));
     let mut value: Value = serde_json::from_str(object.unwrap_or_default())
         .map_err(|_| Failure::passing("its answer is not JSON"))?;
     redact_json(&mut value);
-    serde_json::from_value(value)
-        .ok()
-        .and_then(accept)
-        .ok_or_else(|| Failure::passing("its answer is not what was asked for"))
+    serde_json::from_value(value).map_err(|_| Failure::passing("its answer is not what was asked for"))
 }

@@ -184,8 +184,11 @@ fn judge(tenant: &Tenant, run: &mut Run<'_>, records: Vec<Record>, embeds: bool)
     for batch in
         batches(texts.iter().map(String::as_str), run.prompt_chars(), NOTES_PER_PROMPT).into_iter().rev()
     {
+        let is_whole = tenant.are_live(notes[batch.clone()].iter().map(|(id, _)| *id)).unwrap_or(false);
         asked.extend(
-            ask(run, &texts[batch.clone()])
+            is_whole
+                .then(|| ask(run, &texts[batch.clone()]))
+                .flatten()
                 .map_or(vec![None; batch.len()], |all| all.into_iter().rev().map(Some).collect()),
         );
     }

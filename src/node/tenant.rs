@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
-use mnemo_sync::{Event, Replica, StoreError, TenantName, Write};
+use mnemo_sync::{Event, RecordId, Replica, StoreError, TenantName, Write};
 use parking_lot::{Mutex, RwLock};
 
 use super::chores::Bell;
@@ -137,6 +137,12 @@ impl Tenant {
 
     pub fn memories_of(&self, agent: &AgentId) -> Result<usize> {
         Ok(self.index()?.read().memories_of(agent))
+    }
+
+    /// Whether none of these memories is forgotten or hidden. Long work asks before it shows them to a model.
+    pub fn are_live(&self, ids: impl IntoIterator<Item = RecordId>) -> Result<bool> {
+        let index = self.index()?.read();
+        Ok(ids.into_iter().all(|id| index.is_live(id)))
     }
 
     fn follow<'a, T: Send + Sync + 'static, F: Fn(&RwLock<T>, &[&Event]) + Send + 'static>(

@@ -4,55 +4,81 @@ use std::collections::BTreeSet;
 
 use super::{Term, words};
 
-/// Small words that change what is meant.
-const PIVOTS: [&str; 16] = [
-    "no", "not", "nor", "never", "always", "only", "before", "after", "until", "off", "up", "down",
-    "without", "unless", "or", "longer",
-];
-const NEARLY_ALL: f32 = 0.8;
-const MOST: f32 = 0.7;
+/// The only words that a text can gain or lose and still say the same.
+const FILLERS: [&str; 9] = ["an", "the", "is", "are", "now", "currently", "also", "just", "please"];
+const DENIALS: [&str; 8] = ["no", "not", "nor", "never", "cannot", "without", "avoid", "forbidden"];
 
 pub struct Gist {
-    /// Subject words and pivots, in order.
+    /// Words, signs and the ends of sentences, in order.
     sequence: Vec<Term>,
-    pivots: BTreeSet<Term>,
+    subject: BTreeSet<Term>,
     pub numbers: BTreeSet<Term>,
+    pub is_denial: bool,
+}
+
+fn full_stop() -> Term {
+    Term::of_label("sign", ".")
 }
 
 impl Gist {
     pub fn of(text: &str) -> Self {
-        let mut gist = Self { sequence: Vec::new(), pivots: BTreeSet::new(), numbers: BTreeSet::new() };
-        words(text, |word| {
-            let (term, is_pivot) = (Term::of_word(word), PIVOTS.contains(&word));
-            gist.pivots.extend(is_pivot.then_some(term));
-            gist.numbers.extend(word.contains(|c: char| c.is_numeric()).then_some(term));
-            gist.sequence.extend((is_pivot || !term.is_stop_word() || word.len() == 1).then_some(term));
-        });
+        let mut gist = Self {
+            sequence: Vec::new(),
+            subject: BTreeSet::new(),
+            numbers: BTreeSet::new(),
+            is_denial: false,
+        };
+        for line in text.lines() {
+            for token in line.split_whitespace() {
+                gist.take(token);
+            }
+            gist.end_sentence();
+        }
         gist
     }
 
-    fn agrees_with(&self, other: &Self) -> bool {
-        self.pivots == other.pivots && self.numbers == other.numbers && !self.sequence.is_empty()
+    fn take(&mut self, token: &str) {
+        words(token, |word| {
+            let term = Term::of_word(word);
+            self.is_denial |= DENIALS.contains(&word);
+            self.numbers.extend(word.contains(char::is_numeric).then_some(term));
+            self.subject.extend((!term.is_stop_word()).then_some(term));
+            self.sequence.extend((!FILLERS.contains(&word)).then_some(term));
+            // The stem of "deployed" is that of "deploying".
+            self.sequence.extend(word.ends_with("ed").then(|| Term::of_label("sign", "past")));
+        });
+        let bare = token.trim_end_matches(['.', '!', ';', ',', ':', '。']);
+        // In `-F`, `C++`, `>` or `v1/2`, each sign and capital counts.
+        if bare.starts_with('-') || bare.contains(|c: char| !c.is_alphanumeric() && !"-'’\"“”`()".contains(c))
+        {
+            self.sequence.push(Term::of_label("sign", bare));
+        }
+        if token[bare.len()..].contains(['.', '!', ';', '。']) {
+            self.end_sentence();
+        }
     }
 
-    /// Whether `other` says all of this in the same order, and little more.
+    fn end_sentence(&mut self) {
+        if self.sequence.last().is_some_and(|last| *last != full_stop()) {
+            self.sequence.push(full_stop());
+        }
+    }
+
+    /// Whether `other` is this, perhaps with more sentences after it.
     pub fn is_within(&self, other: &Self) -> bool {
+        !self.subject.is_empty() && other.sequence.starts_with(&self.sequence)
+    }
+
+    /// Whether `other` has all these words in this order, the same numbers, and a denial only if this has.
+    pub fn is_said_in(&self, other: &Self) -> bool {
         let mut rest = other.sequence.iter();
-        self.agrees_with(other)
-            && self.sequence.len() as f32 >= NEARLY_ALL * other.sequence.len() as f32
+        (self.is_denial, &self.numbers) == (other.is_denial, &other.numbers)
             && self.sequence.iter().all(|term| rest.any(|it| it == term))
     }
 
-    /// Whether `other` has the same numbers and pivots, and most of these words.
-    pub fn resembles(&self, other: &Self) -> bool {
-        self.agrees_with(other) && self.share_in(other) >= MOST
-    }
-
-    /// The share of these words that `other` has too.
+    /// The share of these subject words that `other` has too.
     pub fn share_in(&self, other: &Self) -> f32 {
-        let theirs = BTreeSet::from_iter(&other.sequence);
-        self.sequence.iter().filter(|term| theirs.contains(term)).count() as f32
-            / self.sequence.len().max(1) as f32
+        self.subject.intersection(&other.subject).count() as f32 / self.subject.len().max(1) as f32
     }
 }
 
@@ -65,7 +91,7 @@ mod tests {
         let is_within = |a, b| Gist::of(a).is_within(&Gist::of(b));
         assert!(is_within(
             "Staging database listens on port 5433",
-            "The staging database is now listening on port 5433."
+            "The staging database is now listening on port 5433. Ask Ana for access."
         ));
         for (a, b) in [
             ("Staging listens on 5433", "Staging listens on 5434"),
@@ -73,9 +99,29 @@ mod tests {
             ("Turn the nightly backup job on", "Turn the nightly backup job off"),
             ("Billing depends on search", "Search depends on billing"),
             ("The billing service is owned by team A", "The billing service is owned by team B"),
+            ("Alert when free disk > 10", "Alert when free disk < 10"),
+            ("The offset is 5", "The offset is -5"),
+            ("Copy the dump to staging", "Copy the dump from staging"),
+            ("The nightly build fails on ARM", "The nightly build rarely fails on ARM"),
+            ("Search logs with grep -f", "Search logs with grep -F"),
+            ("The parser is written in C", "The parser is written in C++"),
+            ("The cache is broken", "The cache was broken"),
+            ("The fix is deploying", "The fix is deployed"),
+            ("Deploy on Fridays", "Deploy on Fridays only when urgent"),
             ("?", "!"),
         ] {
             assert!(!is_within(a, b) && !is_within(b, a), "{a}");
         }
+    }
+
+    #[test]
+    fn a_reversal_is_not_said_in_what_it_reverses() {
+        let is_said = |a, b| Gist::of(a).is_said_in(&Gist::of(b));
+        assert!(is_said("Prefer tabs over spaces", "From now on, prefer tabs over spaces."));
+        assert!(!is_said("Prefer spaces over tabs", "Prefer tabs over spaces"));
+        assert!(!is_said(
+            "We chose MySQL for the orders database",
+            "We chose Postgres for the orders database"
+        ));
     }
 }

@@ -66,6 +66,29 @@ fn the_analyst_keeps_what_a_person_stated_once_and_a_model_adds_to_it() {
 }
 
 #[test]
+fn a_note_outlives_one_of_two_logs_that_say_it_and_stays_away_once_it_is_forgotten() {
+    let (server, home) = (Scripted::new(parrot), Home::new());
+    home.configure(EAGER);
+    let mut node = Node::on(home);
+    let rule = "User: From now on, run the database migrations with sqlx before each release.";
+    let aside = "User: Never mind the flaky integration tests on the nightly Windows runner.";
+    node.import(logs("s", &[rule, aside, &rule.replace(',', "")].map(String::from)));
+    let source = || tagged(&node, "analyst")[0]["derived_from"][0].as_str().map(str::to_owned);
+    eventually("the rule is a note", || source().is_some());
+    let first = source().unwrap();
+    node.forget(&first);
+    eventually("the other log gives it again", || source().is_some_and(|it| it != first));
+    let notes = each(&tagged(&node, "analyst"), "memory_id");
+    assert_eq!(notes.len(), 1);
+    node.forget(&notes[0]);
+
+    node.home.configure(&format!("{EAGER}{}", server.as_provider("ollama")));
+    node.restart();
+    eventually("the model reads the logs again", || server.calls().iter().any(|it| it.asks_for("notes")));
+    assert_eq!(server.calls().iter().find(|it| it.asks_for("notes")).unwrap().shown(), [aside]);
+}
+
+#[test]
 fn summaries_expand_to_their_messages_and_lose_one_that_is_forgotten_or_retracted() {
     let (a, b) = (Node::new(), Node::new());
     invite(&a, &b);
@@ -172,7 +195,7 @@ fn notes_that_say_the_same_take_one_place_and_those_that_differ_are_reported() {
     (0..30).for_each(|_| {
         _ = node.save_with(json!({"summary": "The staging database listens on port 5433", "force": true}))
     });
-    let fuller = "Staging database is now listening on port 5433.";
+    let fuller = "Staging database is now listening on port 5433. Ask Ana.";
     node.save(fuller);
     node.save("The staging database listens on port 5434");
     let chunks =

@@ -32,7 +32,9 @@ fn nodes_that_agree_exchange_only_digests_and_ballots() {
     fleet.sent.clear();
     fleet.connect(0, 1);
     fleet.settle();
-    assert!(fleet.sent.len() <= 6 && fleet.sent.iter().all(|(_, frame)| frame.len() < 100));
+    let sizes = Vec::from_iter(fleet.sent.iter().map(|(_, frame)| frame.len()));
+    // Each side sends its digest, its ballot, and its ballot again with the other as a neighbour.
+    assert!(sizes.len() == 6 && sizes.iter().all(|size| *size < 128), "{sizes:?}");
 }
 
 #[test]
