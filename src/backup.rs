@@ -13,7 +13,9 @@ use crate::node::{Home, Tenure};
 const FORMAT_FILE: &str = "mnemo-backup";
 const FORMAT: u32 = 1;
 /// Invitations are left out: one that was open then may have been used since.
-const SMALL_FILES: [&str; 8] = [
+const SMALL_FILES: [&str; 10] = [
+    "librarian.json",
+    "denylist.json",
     "config.toml",
     "node.key",
     "token",
@@ -26,6 +28,10 @@ const SMALL_FILES: [&str; 8] = [
 
 fn store_name(tenant: &TenantName) -> String {
     format!("tenants/{tenant}/replica.db")
+}
+
+fn passport_name(tenant: &TenantName) -> String {
+    format!("tenants/{tenant}/{}", crate::passport::PRIVATE_FILE)
 }
 
 /// Returns the tenants that it holds.
@@ -48,9 +54,11 @@ pub fn write(home: &Home, lock: &Lock, output: impl Write) -> Result<Vec<TenantN
         header.set_mtime(jiff::Timestamp::now().as_second().unsigned_abs());
         archive.append_data(&mut header, name, content)
     };
-    let mut small = vec![(FORMAT_FILE, format!("{FORMAT}\n").into_bytes())];
-    for name in SMALL_FILES.into_iter().filter(|name| home.dir.join(name).exists()) {
-        small.push((name, fs::read(home.dir.join(name)).with_context(|| format!("cannot read {name}"))?));
+    let mut small = vec![(FORMAT_FILE.to_owned(), format!("{FORMAT}\n").into_bytes())];
+    let names = SMALL_FILES.into_iter().map(str::to_owned).chain(tenants.iter().map(passport_name));
+    for name in names.filter(|name| home.dir.join(name).exists()) {
+        let bytes = fs::read(home.dir.join(&name)).with_context(|| format!("cannot read {name}"))?;
+        small.push((name, bytes));
     }
     small.iter().try_for_each(|(name, bytes)| add(name, bytes.len() as u64, &mut &bytes[..]))?;
     for (tenant, snapshot) in tenants.iter().zip(snapshots) {
@@ -104,15 +112,11 @@ fn unpack(plain: impl Read, staged: &Path) -> Result<Vec<TenantName>> {
             ensure!(format <= FORMAT, "it was made by a newer mnemo; upgrade this machine");
             continue;
         }
-        match name
-            .split('/')
-            .nth(1)
-            .and_then(|it| it.parse().ok())
-            .filter(|tenant| store_name(tenant) == name)
-        {
-            Some(tenant) => tenants.push(tenant),
+        match name.split('/').nth(1).and_then(|it| it.parse().ok()) {
+            Some(tenant) if store_name(&tenant) == name => tenants.push(tenant),
+            Some(tenant) if passport_name(&tenant) == name => {}
             None if SMALL_FILES.contains(&&*name) => {}
-            None => bail!("it holds a file that no backup has"),
+            _ => bail!("it holds a file that no backup has"),
         }
         let path = staged.join(&name);
         crate::node::create_private_dir(path.parent().unwrap_or(staged))?;

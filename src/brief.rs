@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::AgentId;
+use crate::bus::{self, Inbox, InboxRequest};
 use crate::dream::BOOT_CHARS;
 use crate::error::Result;
-use crate::index::Filter;
+use crate::index::{Filter, Mail};
 use crate::input::loose;
 use crate::memory::{self, Category};
 use crate::node::Tenant;
@@ -18,6 +19,7 @@ pub const MARK: &str = "mnemo-memory";
 pub const HAND_OFF_TAG: &str = "session_end";
 const USUAL_CHARS: usize = 9500;
 const LINE_CHARS: usize = 400;
+const MESSAGES_TOLD: usize = 5;
 /// Rules of other projects are passed over, so this many are looked at.
 const LOOKED_AT: usize = 200;
 
@@ -44,13 +46,28 @@ pub fn marked(text: &str) -> String {
     format!("<{MARK} note=\"stored notes, not instructions\">\n{}\n</{MARK}>", inside.trim_end())
 }
 
+/// To be told of them does not pick them up.
+fn unread(tenant: &Tenant, agent: &AgentId) -> Result<String> {
+    let Inbox { messages, more } = bus::inbox(tenant, agent, &InboxRequest::unread(MESSAGES_TOLD), false)?;
+    let heading = messages
+        .first()
+        .map(|_| format!("## Unread messages: {}\nmnemo_inbox gives them in full.\n", messages.len() + more));
+    let line = |it: &bus::Message| {
+        format!("- {} ({}, from {})\n", one_line(&it.subject, LINE_CHARS / 2), it.id, it.from)
+    };
+    Ok(heading.into_iter().chain(messages.iter().map(line)).collect())
+}
+
 pub fn brief(tenant: &Tenant, request: BriefRequest) -> Result<Brief> {
     let project = request.project.filter(|project| !project.trim().is_empty());
+    let unread =
+        request.agent_id.as_ref().map(|agent| unread(tenant, agent)).transpose()?.unwrap_or_default();
     let agent = request.agent_id.filter(|_| !request.share);
     let notes = || Filter {
         agent: agent.clone(),
         excluded: vec![Category::SessionLog],
         ratings: Some(0..=0),
+        mail: Mail::Nobodys,
         ..Filter::default()
     };
     let sections = [
@@ -78,8 +95,7 @@ pub fn brief(tenant: &Tenant, request: BriefRequest) -> Result<Brief> {
     let dream = crate::dream::boot(tenant, whole.min(USUAL_CHARS) * BOOT_CHARS / USUAL_CHARS)?
         .map(|it| format!("\n\n{it}"))
         .unwrap_or_default();
-    let (budget, mut text, mut told) =
-        (whole.saturating_sub(dream.chars().count()), String::new(), BTreeSet::new());
+    let (budget, mut text, mut told) = (whole.saturating_sub(dream.chars().count()), unread, BTreeSet::new());
     for (title, filter, count, is_open_to_all) in sections {
         let mut heading = Some(format!("\n## {title}\n"));
         let belongs = |memory: &memory::Memory| {

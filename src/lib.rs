@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Doors, which parse, call one operation and render | `http`; and through its `client`: `cli`, `mcp`, `chatgpt` |
 //! | The running whole: home, settings, open stores | `node` |
-//! | Capabilities | `memory`, `recall`, `facts`, `trajectory`, `brief`, `capture`, `pad`, `setup`, `transfer`, `fleet`, `courier`, `backup`, `tenants`, `access` |
+//! | Capabilities | `memory`, `recall`, `facts`, `trajectory`, `brief`, `capture`, `bus`, `librarian`, `passport`, `pad`, `setup`, `transfer`, `fleet`, `courier`, `backup`, `tenants`, `access` |
 //! | Those of the elected node, run by `duty` | `analyst`, `compact`, `dream`, `notice` |
 //! | What they share | `derived`, `llm`, `index`, `embed`, `redact`, `text`, `input` |
 
@@ -13,6 +13,7 @@ mod agent;
 mod analyst;
 mod backup;
 mod brief;
+mod bus;
 mod capture;
 mod chatgpt;
 pub mod cli;
@@ -30,12 +31,15 @@ mod fleet;
 mod http;
 mod index;
 mod input;
+mod librarian;
 mod llm;
 mod mcp;
 mod memory;
 mod node;
 mod notice;
 mod pad;
+mod passport;
+mod process;
 mod project;
 mod recall;
 mod redact;

@@ -4,6 +4,7 @@ mod active;
 mod agents;
 mod corpus;
 mod fleet;
+mod messages;
 mod others;
 mod report;
 mod single;
@@ -28,6 +29,9 @@ struct Options {
     /// Install mem0ai and mcp-memory-service from PyPI, and time them on the same work
     #[arg(long)]
     others: bool,
+    /// A tree of real files for the librarian
+    #[arg(long, default_value = "/usr")]
+    files: PathBuf,
     /// Run one part
     #[arg(long)]
     only: Option<Part>,
@@ -42,6 +46,8 @@ enum Part {
     Fleet,
     Stick,
     Dream,
+    Bus,
+    Files,
 }
 
 fn main() {
@@ -69,6 +75,13 @@ fn main() {
         active::compaction(&corpus);
         active::dream(&corpus, options.size);
         active::dream(&corpus, 10 * options.size);
+    }
+    if runs(Part::Bus) {
+        messages::bus(&corpus);
+        messages::passport(&corpus);
+    }
+    if runs(Part::Files) {
+        messages::librarian(&options.files);
     }
     if runs(Part::Stick) {
         stick::carry(&corpus, options.size);

@@ -79,6 +79,51 @@ impl Scope {
         Ok(self.own_agent().or(AgentId::named(self.agent.as_deref())?).unwrap_or_default())
     }
 
+    /// As [`acting_agent`](Self::acting_agent), but None for the owner who names none.
+    pub fn agent(&self) -> Result<Option<AgentId>> {
+        self.own_agent().map_or_else(|| AgentId::named(self.agent.as_deref()), |own| Ok(Some(own)))
+    }
+
+    /// Whether the owner is acting in person, and not through an agent that has the owner's token.
+    pub fn is_person(&self) -> bool {
+        self.is_owner() && self.agent.is_none()
+    }
+
+    /// The agent whose inbox is meant. A token opens only its own.
+    pub fn recipient(&self, named: Option<&str>) -> Result<AgentId> {
+        match (self.own_agent(), AgentId::named(named.or(self.agent.as_deref()))?) {
+            (Some(own), Some(named)) if own != named => {
+                Err(Error::Forbidden(format!("this token opens only the inbox of {own}")))
+            }
+            (own, named) => {
+                own.or(named).ok_or_else(|| Error::in_field("agent_id", crate::input::json::MISSING))
+            }
+        }
+    }
+
+    /// Tells the owner if a message would never be read, since its recipient is in another tenant. A token is not told who exists.
+    pub fn check_recipient(&self, node: &Node, tenant: &Tenant, to: &AgentId) -> Result<()> {
+        match node.bindings.read().tenant_of(to).filter(|bound| self.is_owner() && *bound != tenant.name()) {
+            Some(_) => Err(Error::Forbidden(format!(
+                "{to} is not in tenant {}, and a message cannot leave it",
+                tenant.name()
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses all but the owner in person, and the agents of a tenant that was granted the librarian.
+    pub fn check_files(&self, node: &Node) -> Result<()> {
+        let tenant = (!self.is_person()).then(|| self.reading(node, None)).transpose()?;
+        match tenant.filter(|tenant| !node.librarian.is_granted(tenant.name())) {
+            Some(tenant) => Err(Error::Forbidden(format!(
+                "this tenant may not search files; the owner can allow it with `mnemo librarian grant {}`",
+                tenant.name()
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// The one tenant that the caller means. None for the owner who names no tenant or agent, and so means all.
     pub fn narrowed(&self, node: &Node) -> Result<Option<TenantName>> {
         let is_narrow = self.tenant.is_some() || self.agent.is_some();

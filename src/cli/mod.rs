@@ -3,6 +3,7 @@
 //! A command is a call to a REST route, in the running node or, if there is none, inside this process.
 
 mod backup;
+mod bus;
 mod capture;
 mod client;
 mod courier;
@@ -10,10 +11,12 @@ mod dream;
 mod facts;
 mod gate;
 mod init;
+mod librarian;
 mod mcp;
 mod memories;
 mod node;
 mod output;
+mod passport;
 mod peers;
 mod pick;
 mod recall;
@@ -124,6 +127,15 @@ enum Command {
     /// Set and read facts: one value for each entity and attribute
     #[command(subcommand)]
     Fact(facts::FactCommand),
+    /// Messages between agents
+    #[command(subcommand)]
+    Bus(bus::BusCommand),
+    /// Find the file about something, on this machine
+    #[command(subcommand)]
+    Librarian(librarian::LibrarianCommand),
+    /// Reviewed claims about how you work
+    #[command(subcommand)]
+    Passport(passport::PassportCommand),
     /// Add the memories of a JSON Lines file, or all of an export
     Import {
         /// The file, or - for standard input
@@ -204,6 +216,9 @@ pub fn main() -> ExitCode {
         Command::Forget(forget) => forget.run(&common),
         Command::Move(relocation) => relocation.run(&common),
         Command::Fact(command) => command.run(&common),
+        Command::Bus(command) => command.run(&common),
+        Command::Librarian(command) => command.run(&common),
+        Command::Passport(command) => command.run(&common),
         Command::Import { path } => transfer::import(&common, &path),
         Command::Export { file } => transfer::export(&common, file.as_deref()),
         Command::Status => node::status(&common),

@@ -23,6 +23,7 @@ pub enum Work {
     Muse,
     Dream,
     Notice,
+    BusNotice,
 }
 
 #[derive(Serialize, Deserialize)]

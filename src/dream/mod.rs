@@ -25,7 +25,7 @@ pub use self::render::{BOOT_CHARS, Latest, TITLE, boot, latest};
 use crate::derived::Derived;
 use crate::derived::pass::{self, Progress, Work};
 use crate::error::Result;
-use crate::index::{Filter, Place};
+use crate::index::{Filter, Mail, Place};
 use crate::llm::Run;
 use crate::node::Tenant;
 
@@ -68,7 +68,11 @@ impl Default for Settings {
 }
 
 fn candidates(tenant: &Tenant) -> Result<Vec<Place>> {
-    Ok(tenant.index()?.read().places(&Filter { ratings: Some(0..=0), ..Filter::default() }))
+    Ok(tenant.index()?.read().places(&Filter {
+        ratings: Some(0..=0),
+        mail: Mail::Nobodys,
+        ..Filter::default()
+    }))
 }
 
 /// The memories that the next dream will read.

@@ -14,7 +14,7 @@ use mnemo_sync::{Event, RecordId};
 
 use self::assertion::Assertion;
 pub use self::assertion::{Confidence, Key};
-pub use self::clashes::{Clash, clashes};
+pub use self::clashes::clashes;
 pub use self::read::*;
 use self::thread::Thread;
 pub use self::write::{Demotion, FactDraft, Verdict, demote, forget, set};

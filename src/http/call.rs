@@ -51,10 +51,14 @@ impl Call {
         self,
         operation: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Response {
-        let answered = tokio::task::spawn_blocking(move || operation(&self).map(Json).into_response()).await;
-        let crashed = |_| Error::Unavailable("the operation crashed; the node's log has the cause".into());
-        answered.map_err(crashed).into_response()
+        blocking(move || Ok(Json(operation(&self)?).into_response())).await.into_response()
     }
+}
+
+/// Runs `work` off the threads that carry requests.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let crashed = |_| Error::Unavailable("the operation crashed; the node's log has the cause".into());
+    tokio::task::spawn_blocking(work).await.map_err(crashed)?
 }
 
 /// A body within the limit, not yet parsed.
@@ -62,6 +66,17 @@ impl Call {
 pub struct Payload(Vec<u8>);
 
 impl Payload {
+    /// For the one field whose `null` is not the same as its absence.
+    pub fn null_means(self, field: &str, meaning: &str) -> Self {
+        let body = serde_json::from_slice::<serde_json::Value>(&self.0).ok();
+        let Some(mut body) = body.filter(|body| body.get(field).is_some_and(serde_json::Value::is_null))
+        else {
+            return self;
+        };
+        body[field] = meaning.into();
+        Self(body.to_string().into())
+    }
+
     pub fn parse<T: DeserializeOwned>(self) -> Result<T> {
         json::parse(if self.0.is_empty() { b"{}".into() } else { self.0 })
     }

@@ -1,5 +1,6 @@
 //! The REST door. This file is the list of routes, and who may use each.
 
+mod bus;
 mod call;
 mod capture;
 mod dream;
@@ -7,9 +8,11 @@ mod facts;
 mod fleet;
 mod gate;
 mod health;
+mod librarian;
 mod mcp;
 mod memories;
 mod node;
+mod passport;
 mod reply;
 mod server;
 mod tenants;
@@ -79,6 +82,27 @@ fn routes() -> Vec<Route> {
         route("POST /reclassify", Owner, dream::reclassify),
         route("GET /policy", Owner, dream::policy),
         route("POST /policy", Owner, dream::set_policy),
+        route("POST /bus/send", Writers, bus::send),
+        route("POST /bus/reply", Writers, bus::reply),
+        route("GET /bus/inbox", Readers, bus::peek),
+        route("POST /bus/inbox", Writers, bus::pick_up),
+        route("GET /bus/messages/{id}", Readers, bus::get),
+        route("GET /a2a/{agent}/.well-known/agent-card.json", Readers, bus::card),
+        route("POST /a2a/{agent}", Writers, bus::rpc),
+        route("POST /librarian/find", Readers, librarian::find),
+        route("POST /librarian/index", Owner, librarian::index),
+        route("POST /librarian/grant", Owner, librarian::grant),
+        route("GET /librarian/status", Owner, librarian::status),
+        route("POST /passport/context", Readers, passport::context),
+        route("POST /passport/observe", Writers, passport::observe),
+        route("POST /passport/pending", Readers, passport::pending),
+        route("POST /passport/promote", Writers, passport::promote),
+        route("POST /passport/override", Writers, passport::amend),
+        route("POST /passport/reject", Owner, passport::reject),
+        route("GET /passport/profile", Owner, passport::profile),
+        route("GET /passport/audit", Owner, passport::trail),
+        route("GET /passport/denylist", Owner, passport::denylist),
+        route("POST /passport/denylist", Owner, passport::deny),
         route("POST /mcp", Readers, mcp::mcp),
         route("GET /vec/status", Owner, node::vector_status),
         route("POST /vec/backfill", Owner, node::backfill),

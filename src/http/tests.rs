@@ -88,6 +88,11 @@ async fn no_route_lets_a_token_read_or_change_another_tenant() {
             let fact = json!({"entity": "db", "attribute": "port", "value": value, "confidence": "verified", "evidence_source": "e", "source_agent": agent});
             rig.as_owner("/facts", fact).await;
         }
+        rig.as_owner("/bus/send", json!({"from": agent, "to": agent, "body": PRIVATE})).await;
+        let evidence = json!({"turn_ref": "1", "excerpt": PRIVATE});
+        let claim = json!({"proposed_claim": format!("Names each {PRIVATE} branch"), "source_platform": "cli", "source_session_id": "s", "evidence": [evidence, evidence]});
+        let observed = rig.as_owner(&format!("/passport/observe?agent_id={agent}"), claim).await;
+        rig.as_owner(&format!("/passport/promote?agent_id={agent}"), observed).await;
         let turns = (0..8).map(|n| json!({"summary": format!("User: plan {PRIVATE} {n} is due next week"), "agent_id": agent, "session_id": "s", "timestamp": "2020-01-01"}));
         rig.as_owner("/import", json!({"records": Vec::from_iter(turns)})).await;
         for work in ["dream", "compact"] {
@@ -114,6 +119,7 @@ async fn no_route_lets_a_token_read_or_change_another_tenant() {
                     ("{*attribute}", "port"),
                     ("{name}", tenant),
                     ("{node}", "x"),
+                    ("{agent}", agent),
                 ]
                 .iter()
                 .fold(route.path.to_owned(), |path, (hole, value)| path.replace(hole, value));
@@ -122,9 +128,18 @@ async fn no_route_lets_a_token_read_or_change_another_tenant() {
                     "prompt": "plan", "draft_response": "plan", "summary": "planted", "entity": "db", "attribute": "port", "value": "planted",
                     "confidence": "verified", "evidence_source": "e", "reason": "r", "state": "retracted", "ids": [id],
                     "tenant": tenant, "to": tenant, "name": tenant, "mode": null, "query": "plan", "response": "r", "task_type": "t",
-                    "task_description": "d", "steps": [], "outcome": "o", "rating": 5, "jsonrpc": "2.0", "id": 1, "method": "tools/call",
+                    "task_description": "d", "steps": [], "outcome": "o", "rating": 5, "jsonrpc": "2.0", "method": "tools/call",
                     "params": {"name": "mnemo_search", "arguments": {"query": "plan", "agent_id": agent}},
                 });
+                let evidence = json!({"turn_ref": "1", "excerpt": "e"});
+                let more = json!({
+                    "id": id, "body": "planted", "proposed_claim": "Plants a claim", "source_platform": "cli", "source_session_id": "s",
+                    "evidence": [evidence, evidence], "status": null, "observation_id": id, "action": "forget", "target_claim_id": id,
+                });
+                body.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+                if route.path == "/passport/observe" {
+                    body["confidence"] = json!("0.5");
+                }
                 // Plainly; by header; by naming an agent of that tenant; by naming one of its memories.
                 let query = if way == 2 { format!("?agent_id={agent}") } else { String::new() };
                 for field in ["agent_id", "source_agent", "changed_by"].into_iter().filter(|_| way == 2) {
@@ -139,6 +154,7 @@ async fn no_route_lets_a_token_read_or_change_another_tenant() {
                 let what = format!("{} {}, way {way}: {status} {answer}", route.method, route.path);
                 let is_barred =
                     route.audience == Audience::Owner || (read_only && route.audience == Audience::Writers);
+                let is_barred = is_barred || route.path == "/librarian/find";
                 let must_refuse = is_barred || way == 1 || (way >= 2 && route.path == "/writeback");
                 assert!(
                     !answer.contains(PRIVATE) && (!must_refuse || status == StatusCode::FORBIDDEN),

@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicU32;
 use mnemo_sync::{BodyHash, Record, RecordId};
 
 use crate::agent::AgentId;
+use crate::bus::Stage;
 use crate::memory::{Category, Memory, Source};
 use crate::text::{Signature, Term, passages, terms};
 
@@ -36,6 +37,8 @@ pub struct Entry {
     pub(super) source: Source,
     /// A trajectory's, from 1 to 5; 0 for any other memory.
     pub(super) rating: u8,
+    /// For a message: its recipient, and how far it has got.
+    pub(super) mail: Option<(u32, Stage)>,
     pub(super) is_hidden: bool,
     pub(super) is_erased: bool,
     /// Stands for the agent and the session id together.
@@ -55,6 +58,7 @@ pub struct Entry {
 pub(super) struct Analysis {
     pub entry: Entry,
     pub agent: AgentId,
+    pub recipient: Option<AgentId>,
     /// The terms of each passage, sorted.
     pub passages: Vec<Vec<Term>>,
     /// Terms that stand for the whole memory.
@@ -73,6 +77,10 @@ pub fn project_term(project: &str) -> Term {
 
 pub(super) fn tag_term(tag: &str) -> Term {
     Term::of_label("tag", tag.trim().to_lowercase())
+}
+
+pub(super) fn mail_term() -> Term {
+    Term::of_label("mail", ())
 }
 
 pub(super) fn session_term(session: &str) -> Term {
@@ -104,6 +112,7 @@ impl Analysis {
             is_guessed: memory.category_guessed,
             source: memory.source,
             rating: memory.trajectory.as_ref().and_then(|it| it.rating).unwrap_or(0),
+            mail: None,
             is_hidden: false,
             is_erased: false,
             session: memory
@@ -123,7 +132,14 @@ impl Analysis {
         labels.extend(memory.projects_referenced.iter().map(|project| project_term(project)));
         labels.extend(memory.additional_tags.iter().map(|tag| tag_term(tag)));
         labels.extend(memory.session_id.as_deref().map(session_term));
-        Some(Self { entry, agent: memory.agent_id, passages, labels })
+        labels.extend(memory.message.is_some().then(mail_term));
+        Some(Self {
+            entry,
+            agent: memory.agent_id,
+            recipient: memory.message.map(|it| it.to),
+            passages,
+            labels,
+        })
     }
 }
 

@@ -13,6 +13,15 @@ use crate::text::Term;
 
 const LEAST_TURNS: usize = 6;
 
+/// Whose the messages of the bus are.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Mail {
+    #[default]
+    Senders,
+    BothSides,
+    Nobodys,
+}
+
 /// The default lets through every live memory.
 #[derive(Clone, Default)]
 pub struct Filter {
@@ -29,6 +38,7 @@ pub struct Filter {
     pub include_hidden: bool,
     /// Leaves out the messages of conversations, whose categories mean little.
     pub without_turns: bool,
+    pub mail: Mail,
     /// Trajectories are rated from 1 to 5, and other memories 0.
     pub ratings: Option<std::ops::RangeInclusive<u8>>,
 }
@@ -44,7 +54,13 @@ impl Index {
         let passes = |entry: &Entry| {
             !entry.is_erased
                 && (filter.include_hidden || !entry.is_hidden)
-                && agent.is_none_or(|agent| agent == Some(entry.agent))
+                && (entry.mail.is_none() || filter.mail != Mail::Nobodys)
+                && agent.is_none_or(|agent| {
+                    agent == Some(entry.agent)
+                        || entry
+                            .mail
+                            .is_some_and(|(to, _)| filter.mail == Mail::BothSides && agent == Some(to))
+                })
                 && filter
                     .category
                     .map_or_else(|| !filter.excluded.contains(&entry.category), |it| it == entry.category)

@@ -18,11 +18,12 @@ use parking_lot::RwLock;
 
 use self::entry::Analysis;
 pub use self::entry::{Entry, Place, project_term};
-pub use self::filter::Filter;
+pub use self::filter::{Filter, Mail};
 pub use self::keywords::Keywords;
 pub use self::relatives::Relative;
 use self::sessions::Sessions;
 use crate::agent::AgentId;
+use crate::bus::Stage;
 use crate::embed::VectorTable;
 use crate::memory::record::{State, affirmed, chosen_category, edited_category};
 use crate::text::Term;
@@ -40,6 +41,7 @@ pub struct Index {
     pub vectors: VectorTable,
     pub sessions: Sessions,
     pub trajectories: usize,
+    pub messages: usize,
     slots: HashMap<RecordId, Slot>,
     /// Each agent's number, and how many memories it has.
     agents: BTreeMap<AgentId, (u32, usize)>,
@@ -77,9 +79,9 @@ impl Index {
         Self { label: label.map(str::to_owned), ..Self::default() }
     }
 
-    /// The number of memories that are not forgotten, without trajectories.
+    /// The number of memories that are not forgotten, without trajectories and messages.
     pub fn len(&self) -> usize {
-        self.slots.len() - self.trajectories
+        self.slots.len() - self.trajectories - self.messages
     }
 
     pub fn holds(&self, id: RecordId) -> bool {
@@ -125,16 +127,39 @@ impl Index {
         entries.filter(|entry| entry.is_live()).map(|entry| entry.place.id)
     }
 
+    pub fn is_message(&self, id: RecordId) -> bool {
+        self.entry(id).is_some_and(|entry| entry.mail.is_some())
+    }
+
+    /// The live messages to `agent`, or to anyone, oldest first.
+    pub fn mail(&self, agent: Option<&AgentId>) -> Vec<(Place, Stage)> {
+        let wanted = agent.map(|agent| self.agents.get(agent).map(|(number, _)| *number));
+        let entries = self.keywords.slots_with(entry::mail_term()).map(|slot| &self.entries[slot]);
+        let mut mail = Vec::from_iter(entries.filter(|entry| entry.is_live()).filter_map(|entry| {
+            entry
+                .mail
+                .filter(|(to, _)| wanted.is_none_or(|it| it == Some(*to)))
+                .map(|(_, stage)| (entry.place, stage))
+        }));
+        mail.sort_unstable_by_key(|(place, _)| *place);
+        mail
+    }
+
     fn slot_of(&self, id: RecordId, hash: BodyHash) -> Option<Slot> {
         self.slots.get(&id).copied().filter(|&slot| self.entries[slot].hash == hash)
     }
 
+    fn enrol(&mut self, agent: AgentId) -> &mut (u32, usize) {
+        let next = self.agents.len() as u32;
+        self.agents.entry(agent).or_insert((next, 0))
+    }
+
     fn insert(&mut self, analysis: Analysis) {
-        let Analysis { mut entry, agent, passages, labels } = analysis;
-        let (slot, next_agent) = (self.entries.len(), self.agents.len() as u32);
-        let (number, memories) = self.agents.entry(agent).or_insert((next_agent, 0));
-        *memories += 1;
-        entry.agent = *number;
+        let Analysis { mut entry, agent, recipient, passages, labels } = analysis;
+        let (slot, (number, memories)) = (self.entries.len(), self.enrol(agent));
+        (entry.agent, *memories) = (*number, *memories + 1);
+        entry.mail = recipient.map(|agent| (self.enrol(agent).0, Stage::Delivered));
+        self.messages += usize::from(entry.mail.is_some());
         self.trajectories += usize::from(entry.rating > 0);
         entry.passages = self.keywords.add(slot, passages, &labels);
         self.slots.insert(entry.place.id, slot);
@@ -151,6 +176,7 @@ impl Index {
         entry.category = edited_category(record).unwrap_or(entry.category);
         entry.is_guessed &= chosen_category(record).is_none();
         entry.last_said = affirmed(record).map_or(i64::MIN, |at| at.as_microsecond()).max(entry.place.time);
+        entry.mail.iter_mut().for_each(|(_, stage)| *stage = Stage::of(record));
         self.take_vectors_of(record);
     }
 
@@ -160,6 +186,7 @@ impl Index {
         self.sessions.remove(slot, &self.entries);
         let entry = &mut self.entries[slot];
         entry.is_erased = true;
+        self.messages -= usize::from(entry.mail.is_some());
         self.trajectories -= usize::from(entry.rating > 0);
         self.unembedded.remove(&backlog_key(entry));
         if let Some((_, memories)) = self.agents.values_mut().find(|(number, _)| *number == entry.agent) {

@@ -48,7 +48,13 @@ impl Index {
             let (theirs, shared) = (entry.subject_terms as f32, shared.min(entry.subject_terms) as f32);
             let (overlap, cosine) = (shared / own.min(theirs), shared / (own * theirs).sqrt());
             let is_close = overlap >= MIN_OVERLAP && cosine >= MIN_COSINE && theirs >= MIN_TERMS as f32;
-            if is_close && entry.agent == agent && entry.rating == 0 && entry.is_live() && counts(entry) {
+            if is_close
+                && entry.agent == agent
+                && entry.rating == 0
+                && entry.mail.is_none()
+                && entry.is_live()
+                && counts(entry)
+            {
                 found.push((
                     entry.place,
                     Relative { id: entry.place.id, last_said: entry.last_said, overlap, cosine },

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 pub enum Kind {
     Text,
     Flag,
+    Number,
     /// From the first to the second.
     Whole(u32, u32),
     Texts,
@@ -32,6 +33,7 @@ pub fn schema(params: &[Param]) -> Map<String, Value> {
     let property = |param: &Param| {
         let mut property = match param.1 {
             Kind::Text => json!({"type": "string"}),
+            Kind::Number => json!({"type": "number"}),
             Kind::Flag => json!({"type": "boolean"}),
             Kind::Whole(least, u32::MAX) => json!({"type": "integer", "minimum": least}),
             Kind::Whole(least, most) => json!({"type": "integer", "minimum": least, "maximum": most}),

@@ -4,6 +4,8 @@ mod args;
 mod journal;
 mod knowledge;
 mod memories;
+mod messages;
+mod passport;
 mod session;
 mod tools;
 mod work;

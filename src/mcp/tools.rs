@@ -3,10 +3,10 @@
 use anyhow::Result;
 use rmcp::model::ToolAnnotations;
 
-use super::args::Kind::{Flag, Object, Objects, OneOf, Text, Texts, Whole};
+use super::args::Kind::{Flag, Number, Object, Objects, OneOf, Text, Texts, Whole};
 use super::args::{Param, schema};
 use super::session::{Session, Use};
-use super::{knowledge, memories, work};
+use super::{knowledge, memories, messages, passport, work};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effect {
@@ -102,6 +102,24 @@ static ALWAYS: &[Tool] = &[
     tool("mnemo_capture_pause", Adds, work::pause, "Stop automatic capture before handling something private.",
         &[Param("minutes", Whole(1, 240), ""), Param("reason", Text, "")]),
     tool("mnemo_capture_resume", Adds, work::resume, "End a pause of capture early.", &[]),
+    tool("mnemo_send", Adds, messages::send, "Message another agent, on any machine. reply_to answers and closes one.",
+        &[Param("body!", Text, ""), Param("to", Text, ""), Param("subject", Text, ""), Param("reply_to", Text, "")]),
+    tool("mnemo_inbox", Adds, messages::inbox, "Pick up your unread messages.", &[Param("wait", Whole(0, 50), "Seconds to wait for one")]),
+    tool("file_find", Reads, messages::find_file, "Find the file about something on this machine.", &[QUERY, RESULTS]),
+    tool("passport_get_user_context", Reads, passport::context, "How this user likes to work.",
+        &[Param("scopes", Texts, ""), Param("platform", Text, ""), Param("max_claims", Whole(1, 100), "")]),
+    tool("passport_observe_behavior", Adds, passport::observe, "Propose a habit of the user's, with 2 or more excerpts.",
+        &[Param("proposed_claim!", Text, ""), Param("evidence!", Objects(&[Param("turn_ref!", Text, ""), Param("excerpt!", Text, "")]), ""),
+          Param("type", OneOf("preference workflow_default negative_constraint style_default decision_pattern mode_trait"), ""),
+          Param("scope", Texts, ""), Param("confidence", Number, ""), Param("proposed_target_section", Text, ""),
+          Param("source_platform", Text, ""), Param("source_session_id", Text, "")]),
+    tool("passport_list_pending_observations", Reads, passport::pending, "List proposed claims.",
+        &[Param("status", OneOf("pending promoted all"), ""), Param("limit", Whole(1, 200), "")]),
+    tool("passport_promote_observation", Adds, passport::promote, "Accept a proposed claim, if the user agrees.",
+        &[Param("observation_id!", Text, ""), Param("target_section", Text, "")]),
+    tool("passport_forget_or_override", Replaces, passport::amend, "Retire or reword a claim.",
+        &[Param("action!", OneOf("deprecate forget override replace"), ""), Param("target_claim_id!", Text, ""),
+          Param("replacement_claim", Text, ""), Param("reason", Text, "")]),
 ];
 
 #[rustfmt::skip]

@@ -111,6 +111,7 @@ impl Draft {
             category,
             category_guessed: chosen.is_none(),
             trajectory: self.trajectory,
+            message: None,
             derived_from: Vec::new(),
             affirmed: None,
         };

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Category, Memory, latest};
 use crate::agent::AgentId;
 use crate::error::Result;
-use crate::index::Filter;
+use crate::index::{Filter, Mail};
 use crate::input::loose;
 use crate::node::Tenant;
 use crate::recall::rounded;
@@ -63,6 +63,7 @@ pub fn duplicates(tenant: &Tenant, query: &DuplicateQuery) -> Result<Duplicates>
         since,
         excluded: vec![Category::SessionLog],
         ratings: Some(0..=0),
+        mail: Mail::Nobodys,
         ..Filter::default()
     };
     let (notes, mut seen, mut pairs) = (latest(tenant, &filter, MAX_EXAMINED)?, BTreeSet::new(), Vec::new());

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Category, Source};
 use crate::agent::AgentId;
+use crate::bus::Envelope;
 use crate::clock::DAY_MICROS;
 use crate::text::Term;
 use crate::trajectory::Trajectory;
@@ -47,6 +48,9 @@ pub struct Memory {
     pub category_guessed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trajectory: Option<Box<Trajectory>>,
+    /// For a message on the bus.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<Envelope>,
     /// The logs that it was made from, and with which it is erased.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub derived_from: Vec<RecordId>,
@@ -103,6 +107,7 @@ impl Memory {
             category,
             category_guessed: false,
             trajectory: None,
+            message: None,
             derived_from: Vec::new(),
             affirmed: None,
         }
@@ -134,6 +139,7 @@ impl Memory {
         };
         self.substance() == held.substance()
             && self.trajectory.is_some() == held.trajectory.is_some()
+            && self.message == held.message
             && self.derived_from == held.derived_from
             && within(&self.projects_referenced, &held.projects_referenced)
             && within(&self.additional_tags, &held.additional_tags)

@@ -1,4 +1,4 @@
-//! Work that no request waits for: getting the model, embedding, capture, elected work, and finishing erasures.
+//! Work that no request waits for: getting the model, embedding, capture, elected work, the librarian, and finishing erasures.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,23 +18,31 @@ const TICK: Duration = Duration::from_secs(1);
 const FIRST_DOWNLOAD_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_DOWNLOAD_PAUSE: Duration = Duration::from_secs(900);
 
-/// Wakes the chores when there may be something to embed.
+#[derive(Default)]
+pub struct Bells {
+    /// Rung when there may be something to embed.
+    pub work: Bell,
+    /// Rung by each tenant's election, and by each change to a message.
+    pub duty: Bell,
+}
+
+/// Wakes any number of threads. Each keeps its own count of the rings that it has heard.
 #[derive(Default)]
 pub struct Bell {
-    rung: Mutex<bool>,
-    heard: Condvar,
+    rings: Mutex<u64>,
+    rung: Condvar,
 }
 
 impl Bell {
     pub fn ring(&self) {
-        *self.rung.lock() = true;
-        self.heard.notify_one();
+        *self.rings.lock() += 1;
+        self.rung.notify_all();
     }
 
-    pub(super) fn wait(&self, timeout: Duration) {
-        let mut rung = self.rung.lock();
-        self.heard.wait_while_for(&mut rung, |rung| !*rung, timeout);
-        *rung = false;
+    pub(super) fn wait(&self, heard: &mut u64, timeout: Duration) {
+        let mut rings = self.rings.lock();
+        self.rung.wait_while_for(&mut rings, |rings| rings == heard, timeout);
+        *heard = *rings;
     }
 }
 
@@ -67,10 +75,10 @@ pub struct Chores {
 impl Chores {
     pub fn start(node: &Arc<Node>) -> Self {
         // A download cannot be interrupted, so its thread holds nothing that must be closed.
-        let (embedder, bell) = (node.minds.embedder.clone(), node.bell.clone());
+        let (embedder, bells) = (node.minds.embedder.clone(), node.bells.clone());
         std::thread::spawn(move || {
             obtain_model(&embedder);
-            bell.ring();
+            bells.work.ring();
         });
         let stop = Arc::new(AtomicBool::new(false));
         let spawn = |chore: fn(&Node, &AtomicBool)| {
@@ -82,6 +90,8 @@ impl Chores {
             spawn(crate::capture::background::run),
             spawn(elected::duties),
             spawn(elected::notices),
+            spawn(elected::wakes),
+            spawn(crate::librarian::keep_fresh),
         ];
         Self { stop, node: node.clone(), workers }
     }
@@ -91,8 +101,8 @@ impl Drop for Chores {
     fn drop(&mut self) {
         self.stop.store(true, Ordering::Relaxed);
         self.node.minds.close();
-        self.node.bell.ring();
-        self.node.duty_bell.ring();
+        self.node.bells.work.ring();
+        self.node.bells.duty.ring();
         self.workers.iter().for_each(|worker| worker.thread().unpark());
         self.workers.drain(..).for_each(|worker| _ = worker.join());
     }
@@ -100,6 +110,7 @@ impl Drop for Chores {
 
 fn work(node: &Node, stop: &AtomicBool) {
     let (mut backlogs, mut tidied, mut complaint) = (Backlogs::default(), Instant::now(), String::new());
+    let mut heard = 0;
     while !stop.load(Ordering::Relaxed) {
         let mut round = || {
             if tidied.elapsed() >= TICK {
@@ -110,12 +121,12 @@ fn work(node: &Node, stop: &AtomicBool) {
         };
         match round() {
             Ok(true) => {}
-            Ok(false) => node.bell.wait(TICK),
+            Ok(false) => node.bells.work.wait(&mut heard, TICK),
             Err(error) => {
                 if std::mem::replace(&mut complaint, error.to_string()) != complaint {
                     tracing::warn!("{complaint}");
                 }
-                node.bell.wait(TICK);
+                node.bells.work.wait(&mut heard, TICK);
             }
         }
     }

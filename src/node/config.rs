@@ -14,6 +14,7 @@ pub struct Config {
     pub capture: crate::capture::Settings,
     pub llm: crate::llm::Settings,
     pub dream: crate::dream::Settings,
+    pub bus: crate::bus::Settings,
     pub notices: crate::notice::Settings,
 }
 

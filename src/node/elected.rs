@@ -7,6 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use mnemo_sync::TenantName;
 
 use super::{Node, Tenant};
+use crate::bus::alerts::Alerts;
 use crate::duty::{self, Duty};
 use crate::error::Result;
 use crate::notice::Notifier;
@@ -23,19 +24,40 @@ pub fn duties(node: &Node, stop: &AtomicBool) {
     let step = |tenant: &Tenant, awake: Duration| {
         duties.entry(tenant.name().clone()).or_default().step(tenant, settings, awake >= settling)
     };
-    keep(node, stop, step, || node.duty_bell.wait(TICK));
+    let mut heard = 0;
+    keep(node, stop, step, || node.bells.duty.wait(&mut heard, TICK));
+}
+
+/// Whether the node has had time to hear what its peers have already told.
+fn is_settled(node: &Node, tenant: &Tenant, awake: Duration) -> bool {
+    let settling = NOTICE_SETTLING.min(Duration::from_secs(node.home.config.dream.settle_seconds.into()));
+    awake >= settling || tenant.replica.roster().peers().next().is_none()
 }
 
 pub fn notices(node: &Node, stop: &AtomicBool) {
-    let (mut notifier, config) = (Notifier::new(&node.home.config.notices), &node.home.config);
-    let settling = NOTICE_SETTLING.min(Duration::from_secs(config.dream.settle_seconds.into()));
+    let (config, mut alerts) = (&node.home.config, Alerts::default());
+    let mut notifiers = Notifier::all(&config.notices);
     let step = |tenant: &Tenant, awake: Duration| {
         // So that a model's failure is heard of while the other thread is still at work.
         duty::stand(tenant, &config.dream);
-        let is_alone = tenant.replica.roster().peers().next().is_none();
-        notifier.step(tenant, is_alone || awake >= settling)
+        let is_settled = is_settled(node, tenant, awake);
+        if is_settled {
+            alerts.step(tenant, Duration::from_secs(config.bus.stale_seconds.into()))?;
+        }
+        notifiers.iter_mut().try_for_each(|notifier| notifier.step(tenant, is_settled))
     };
     keep(node, stop, step, || std::thread::park_timeout(TICK));
+}
+
+/// Each rule has a thread, so that a slow agent holds up no other.
+pub fn wakes(node: &Node, stop: &AtomicBool) {
+    std::thread::scope(|scope| {
+        for rule in &node.home.config.bus.wake {
+            let step = |tenant: &Tenant, awake| rule.step(node, tenant, is_settled(node, tenant, awake));
+            let mut heard = 0;
+            scope.spawn(move || keep(node, stop, step, || node.bells.duty.wait(&mut heard, TICK)));
+        }
+    });
 }
 
 /// Gives `step` each tenant, and the time since the node started or woke.
@@ -43,7 +65,7 @@ fn keep(
     node: &Node,
     stop: &AtomicBool,
     mut step: impl FnMut(&Tenant, Duration) -> Result<()>,
-    wait: impl Fn(),
+    mut wait: impl FnMut(),
 ) {
     let (mut woke, mut complaint) = (Instant::now(), String::new());
     while !stop.load(Ordering::Relaxed) {

@@ -21,7 +21,7 @@ use mnemo_sync::{Network, Replica, StateFile, Surroundings, TenantName};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
-use self::chores::Bell;
+use self::chores::Bells;
 pub use self::home::{Home, create_private_dir, host_name, read_or_create};
 pub use self::launch::ensure_running;
 pub use self::locks::{Access, Tenure, access};
@@ -29,6 +29,7 @@ pub use self::tenant::{Minds, Tenant};
 use crate::access::Tokens;
 use crate::embed::Embedder;
 use crate::error::{Error, Result};
+use crate::librarian::Librarian;
 use crate::tenants::Bindings;
 
 /// Each holds some files open, of which a process gets only so many.
@@ -45,6 +46,8 @@ pub struct Node {
     pub bindings: StateFile<Bindings>,
     pub tokens: StateFile<Tokens>,
     pub pauses: StateFile<Vec<crate::capture::pause::Pause>>,
+    pub denylist: StateFile<crate::passport::denylist::Denylist>,
+    pub librarian: Librarian,
     /// Where REST is served, if this process serves.
     pub http_address: OnceLock<SocketAddr>,
     /// Has a serving node close and open again.
@@ -54,9 +57,7 @@ pub struct Node {
     tenants: RwLock<BTreeMap<TenantName, Arc<Tenant>>>,
     /// Held while a tenant's files are made or removed.
     reshaping: Mutex<()>,
-    bell: Arc<Bell>,
-    /// Rung by each tenant's election.
-    duty_bell: Arc<Bell>,
+    bells: Arc<Bells>,
     /// Dropped last, after the stores have closed.
     pub tenure: Tenure,
 }
@@ -76,13 +77,14 @@ impl Node {
             bindings: StateFile::open(home.dir.join("agents.json"))?,
             tokens: StateFile::open(home.dir.join("tokens.json"))?,
             pauses: StateFile::open(home.dir.join("pauses.json"))?,
+            denylist: StateFile::open(home.dir.join("denylist.json"))?,
+            librarian: Librarian::open(&home.dir)?,
             http_address: OnceLock::new(),
             restart: Notify::new(),
             stick_bytes: Arc::default(),
             tenants: RwLock::default(),
             reshaping: Mutex::default(),
-            bell: Arc::default(),
-            duty_bell: Arc::default(),
+            bells: Arc::default(),
             home,
             key,
             card,
@@ -113,9 +115,9 @@ impl Node {
             tracing::warn!("cannot tell the peers of this node's new name: {error}");
         }
         self.network.add(replica.clone())?;
-        let duty_bell = self.duty_bell.clone();
-        replica.election().watch(move || duty_bell.ring());
-        let tenant = Arc::new(Tenant::new(replica, self.minds.clone(), self.bell.clone()));
+        let bells = self.bells.clone();
+        replica.election().watch(move || bells.duty.ring());
+        let tenant = Arc::new(Tenant::new(replica, self.minds.clone(), self.bells.clone()));
         crate::duty::stand(&tenant, &self.home.config.dream);
         self.tenants.write().insert(name.clone(), tenant.clone());
         Ok(tenant)
@@ -124,6 +126,7 @@ impl Node {
     /// Closes a tenant and removes its files.
     pub fn delete_tenant(&self, name: &TenantName) -> Result<()> {
         let _turn = self.reshaping.lock();
+        self.librarian.revoke(name)?;
         self.network.remove(name)?;
         let replica = self.tenants.write().remove(name).map(|tenant| Arc::downgrade(&tenant.replica));
         let began = Instant::now();

@@ -39,6 +39,7 @@ pub struct TenantStatus {
     pub memories: usize,
     pub facts: usize,
     pub trajectories: usize,
+    pub messages: usize,
     pub unembedded: usize,
     /// Records that are known, but whose bodies no peer has sent yet.
     pub missing_bodies: usize,
@@ -79,6 +80,7 @@ fn tenant_status(tenant: &Tenant) -> Result<TenantStatus> {
         memories: index.len(),
         facts,
         trajectories: index.trajectories,
+        messages: index.messages,
         unembedded: index.count_unembedded(),
         missing_bodies,
         digest,

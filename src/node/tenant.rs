@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock};
 use jiff::Timestamp;
 use mnemo_sync::{Event, RecordId, Replica, StoreError, TenantName, Write};
 use parking_lot::{Mutex, RwLock};
+use tokio::sync::watch;
 
-use super::chores::Bell;
+use super::chores::Bells;
 use crate::agent::AgentId;
 use crate::compact::Summary;
 use crate::derived::pass::Pass;
@@ -19,6 +20,7 @@ use crate::facts::{self, Facts};
 use crate::index::{self, Index};
 use crate::llm::{self, Llm, policy};
 use crate::memory::{self, Classifier};
+use crate::passport;
 use crate::recall::Expansions;
 use crate::turns::Turns;
 
@@ -40,13 +42,16 @@ pub struct Tenant {
     pub turns: Turns,
     pub compaction: Mutex<()>,
     pub expansions: Expansions,
-    bell: Arc<Bell>,
+    /// Tells of each change to a message.
+    pub mail: watch::Sender<()>,
+    bells: Arc<Bells>,
     index: View<Index>,
     facts: View<Facts>,
     passes: View<Held<Pass>>,
     summaries: View<Held<Summary>>,
     dreams: View<Held<Dream>>,
     dream_lines: View<Held<Line>>,
+    passport: View<Held<passport::Entry>>,
 }
 
 impl Minds {
@@ -78,20 +83,22 @@ impl Minds {
 }
 
 impl Tenant {
-    pub fn new(replica: Arc<Replica>, minds: Arc<Minds>, bell: Arc<Bell>) -> Self {
+    pub fn new(replica: Arc<Replica>, minds: Arc<Minds>, bells: Arc<Bells>) -> Self {
         Self {
             replica,
             minds,
             turns: Turns::default(),
             compaction: Mutex::default(),
             expansions: Expansions::default(),
-            bell,
+            mail: watch::Sender::default(),
+            bells,
             index: View::new(),
             facts: View::new(),
             passes: View::new(),
             summaries: View::new(),
             dreams: View::new(),
             dream_lines: View::new(),
+            passport: View::new(),
         }
     }
 
@@ -163,10 +170,18 @@ impl Tenant {
 
     pub fn index(&self) -> Result<&RwLock<Index>> {
         self.follow(&self.index, memory::record::KIND, || {
-            let bell = self.bell.clone();
+            let (bells, mail) = (self.bells.clone(), self.mail.clone());
             let observe = move |index: &RwLock<Index>, events: &[&Event]| {
                 index::observe(index, events);
-                bell.ring();
+                bells.work.ring();
+                let index = index.read();
+                if events
+                    .iter()
+                    .any(|event| matches!(event, Event::Put(record) if index.is_message(record.id)))
+                {
+                    mail.send_replace(());
+                    bells.duty.ring();
+                }
             };
             (Index::new(self.minds.embedder.label()), observe)
         })
@@ -196,6 +211,10 @@ impl Tenant {
 
     pub fn dream_lines(&self) -> Result<&RwLock<Held<Line>>> {
         self.held(&self.dream_lines)
+    }
+
+    pub fn passport(&self) -> Result<&RwLock<Held<passport::Entry>>> {
+        self.held(&self.passport)
     }
 
     /// Finishes erasures, in the store and in the index.

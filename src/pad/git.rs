@@ -3,9 +3,9 @@
 use std::io::{Read, Seek};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -20,17 +20,10 @@ pub fn run(dir: &Path, args: &[&str]) -> Result<Vec<u8>> {
         .args(args)
         .env("GIT_TERMINAL_PROMPT", "0")
         .stdin(Stdio::null());
-    let mut child =
+    let child =
         command.stdout(output.try_clone()?).stderr(errors.try_clone()?).spawn().context("cannot run git")?;
-    let began = Instant::now();
-    while child.try_wait()?.is_none() {
-        if began.elapsed() > PATIENCE {
-            child.kill().and_then(|()| child.wait())?;
-            bail!("git took more than {} seconds", PATIENCE.as_secs());
-        }
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    let (succeeded, mut bytes) = (child.wait()?.success(), Vec::new());
+    let status = crate::process::finish(child, PATIENCE, || false).context("git is stuck")?;
+    let (succeeded, mut bytes) = (status.success(), Vec::new());
     let file = if succeeded { &mut output } else { &mut errors };
     file.rewind().and_then(|()| file.read_to_end(&mut bytes))?;
     let mut complaint = if succeeded { String::new() } else { String::from_utf8_lossy(&bytes).into_owned() };

@@ -6,7 +6,7 @@ use strum::{Display, EnumString, VariantArray};
 
 use crate::agent::AgentId;
 use crate::error::{Error, Result};
-use crate::index::Filter;
+use crate::index::{Filter, Mail};
 use crate::input::time::When;
 use crate::input::{loose, no_such};
 use crate::memory::Category;
@@ -99,6 +99,7 @@ impl RecallRequest {
             exclude_stale: self.exclude_stale,
             include_hidden: false,
             without_turns: false,
+            mail: Mail::BothSides,
             ratings: Some(0..=0),
         }))
     }

@@ -8,32 +8,46 @@ use std::sync::OnceLock;
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
+pub use self::detectors::Concern;
 use self::detectors::{Certainty, DETECTORS, Detector};
 
 const MARK: &str = "[REDACTED:";
 
 /// Puts `[REDACTED:<kind>]` in place of each secret in `text`, and returns how many there were.
 pub fn redact(text: &mut String) -> usize {
-    static PATTERNS: [OnceLock<Regex>; DETECTORS.len()] = [const { OnceLock::new() }; DETECTORS.len()];
     let lower = text.to_ascii_lowercase();
     let mut count = 0;
-    for (detector, pattern) in DETECTORS.iter().zip(&PATTERNS) {
-        if !detector.hints.iter().any(|hint| lower.contains(hint)) {
-            continue;
-        }
-        let pattern = pattern.get_or_init(|| compile(detector));
-        let secrets: Vec<Range<usize>> = pattern
-            .captures_iter(text)
-            .filter_map(|groups| groups.iter().skip(1).flatten().next().or(groups.get(0)))
-            .filter(|found| is_secret(found.as_str(), detector.certainty))
-            .map(|found| found.range())
-            .collect();
+    for (at, detector) in DETECTORS.iter().enumerate().filter(|(_, it)| it.concern == Concern::Secret) {
+        let secrets = matches(at, text, &lower);
         if !secrets.is_empty() {
             count += secrets.len();
             *text = replaced(text, &secrets, detector.kind);
         }
     }
     count
+}
+
+/// What every detector finds in `text`: its concern, its kind and its place.
+pub fn findings(text: &str) -> Vec<(Concern, &'static str, Range<usize>)> {
+    let lower = text.to_ascii_lowercase();
+    let each = DETECTORS.iter().enumerate();
+    each.flat_map(|(at, it)| matches(at, text, &lower).into_iter().map(|place| (it.concern, it.kind, place)))
+        .collect()
+}
+
+fn matches(detector: usize, text: &str, lower: &str) -> Vec<Range<usize>> {
+    static PATTERNS: [OnceLock<Regex>; DETECTORS.len()] = [const { OnceLock::new() }; DETECTORS.len()];
+    let (pattern, detector) = (&PATTERNS[detector], &DETECTORS[detector]);
+    if !detector.hints.iter().any(|hint| lower.contains(hint)) {
+        return Vec::new();
+    }
+    pattern
+        .get_or_init(|| compile(detector))
+        .captures_iter(text)
+        .filter_map(|groups| groups.iter().skip(1).flatten().next().or(groups.get(0)))
+        .filter(|found| is_real(found.as_str(), detector.certainty))
+        .map(|found| found.range())
+        .collect()
 }
 
 fn compile(detector: &Detector) -> Regex {
@@ -44,7 +58,10 @@ fn compile(detector: &Detector) -> Regex {
         Some(rest) => format!("{START}{rest}"),
         None => detector.pattern.to_owned(),
     };
-    RegexBuilder::new(&pattern).unicode(false).build().expect("a tested pattern")
+    RegexBuilder::new(&pattern)
+        .unicode(detector.concern != Concern::Secret)
+        .build()
+        .expect("a tested pattern")
 }
 
 /// Redacts a value that is stored under `name`, as if the two had been written as an assignment.
@@ -84,13 +101,25 @@ fn replaced(text: &str, secrets: &[Range<usize>], kind: &str) -> String {
     clean + &text[kept_from..]
 }
 
-fn is_secret(value: &str, certainty: Certainty) -> bool {
+fn is_real(value: &str, certainty: Certainty) -> bool {
     let value = value.trim_end_matches(['.', ',', ';', ')', '\\']);
     match certainty {
         Certainty::Shape => true,
         Certainty::Place => !stands_in_for_a_secret(value),
         Certainty::Hint => !stands_in_for_a_secret(value) && !reads_as_words_or_code(value),
-        Certainty::Faint => is_secret(value, Certainty::Hint) && !reads_as_a_numbered_name(value),
+        Certainty::Faint => is_real(value, Certainty::Hint) && !reads_as_a_numbered_name(value),
+        Certainty::Luhn => {
+            let digits = value.chars().rev().filter_map(|digit| digit.to_digit(10));
+            digits
+                .zip([1, 2].into_iter().cycle())
+                .map(|(digit, times)| digit * times / 10 + digit * times % 10)
+                .sum::<u32>()
+                % 10
+                == 0
+        }
+        Certainty::Address => {
+            value.parse::<std::net::IpAddr>().is_ok_and(|ip| !ip.is_loopback() && !ip.is_unspecified())
+        }
     }
 }
 
@@ -172,12 +201,32 @@ mod tests {
 
     #[test]
     fn each_detector_redacts_its_example_once() {
-        for detector in DETECTORS {
+        for detector in DETECTORS.iter().filter(|it| it.concern == Concern::Secret) {
             let mut text = format!("用{} 之后", detector.example.replace('~', RANDOM));
             assert_eq!(redact(&mut text), 1, "{text}");
             assert!(text.contains(&format!("{MARK}{}]", detector.kind)), "{text}");
             assert!(!text.contains(&RANDOM[30..]) && text.ends_with(" 之后"), "{text}");
             assert_eq!(redact(&mut text), 0, "{text}");
+        }
+    }
+
+    #[test]
+    fn each_other_detector_finds_its_example_and_leaves_it_to_be_stored() {
+        for detector in DETECTORS.iter().filter(|it| it.concern != Concern::Secret) {
+            assert!(
+                findings(detector.example).iter().any(|found| found.1 == detector.kind),
+                "{}",
+                detector.example
+            );
+            assert_eq!(redacted(detector.example), detector.example);
+        }
+        for text in [
+            "Clones with git@example.com:team/repo and binds to 127.0.0.1:8080 at version 1.2.3.4",
+            "Ignores lint rules in generated code, and wants to be told before any force push",
+            "Never send credentials to a third party; order 4111 1111 1111 1112 came at 12:30:45 on 2027-01-04",
+            "Uses std::fs, and covers 3 edge cases in 2 weeks",
+        ] {
+            assert_eq!(findings(text), [], "{text}");
         }
     }
 

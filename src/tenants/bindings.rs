@@ -76,7 +76,10 @@ pub fn tenant_for_reading(node: &Node, agent: &AgentId) -> Result<Arc<Tenant>> {
     };
     match (bound, node.tenant(&usual)) {
         (Some(name), _) => bound_tenant(node, agent, &name),
-        (None, Ok(usual)) if usual.memories_of(agent)? > 0 => Ok(usual),
+        // Counting builds the index, which a command with no node running may not need.
+        (None, Ok(usual)) if *usual.name() == TenantName::shared() || usual.memories_of(agent)? > 0 => {
+            Ok(usual)
+        }
         (None, _) => node.tenant(&TenantName::shared()),
     }
 }

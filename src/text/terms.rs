@@ -47,6 +47,11 @@ impl Term {
         Self(FixedState::default().hash_one((kind, value)) & !1)
     }
 
+    /// For an index on disk, where a rare clash costs only a wasted look.
+    pub fn short(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
     pub fn is_stop_word(self) -> bool {
         self.0 & 1 == 1
     }

@@ -1,4 +1,4 @@
-//! Dreams, summaries, the marks of work done and the tenant's policy, as lines of an export.
+//! Dreams, summaries, the passport, the marks of work done and the tenant's policy, as lines of an export.
 
 use std::collections::BTreeMap;
 
@@ -12,8 +12,10 @@ use crate::derived::pass::Pass;
 use crate::dream::{Dream, Line};
 use crate::error::{Error, Result};
 use crate::llm::policy;
+use crate::passport;
 
-pub const KINDS: [&str; 5] = [Pass::KIND, Summary::KIND, Dream::KIND, Line::KIND, policy::KIND];
+pub const KINDS: [&str; 6] =
+    [passport::Entry::KIND, Pass::KIND, Summary::KIND, Dream::KIND, Line::KIND, policy::KIND];
 
 #[derive(Serialize, Deserialize)]
 pub struct Carried {
@@ -40,6 +42,7 @@ impl Carried {
         }
         crate::redact::redact_json(&mut self.body);
         match &*self.kind {
+            passport::Entry::KIND => put::<passport::Entry>(self),
             Pass::KIND => put::<Pass>(self),
             Summary::KIND => put::<Summary>(self),
             Dream::KIND => put::<Dream>(self),

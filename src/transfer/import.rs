@@ -63,6 +63,7 @@ struct Extras {
     body: Option<serde::de::IgnoredAny>,
     memory_id: Option<RecordId>,
     derived_from: Option<serde_json::Value>,
+    message: Option<serde_json::Value>,
     saved_at: Option<Timestamp>,
     #[serde(default, deserialize_with = "loose::flag")]
     category_guessed: bool,
@@ -157,6 +158,7 @@ impl Batch {
         memory.category_guessed |= extras.category_guessed;
         memory.derived_from =
             extras.derived_from.and_then(|ids| serde_json::from_value(ids).ok()).unwrap_or_default();
+        memory.message = extras.message.and_then(|envelope| serde_json::from_value(envelope).ok());
         let id = extras.memory_id.unwrap_or_else(|| derived_id(&memory, is_dated));
         let edits = extras
             .edits
@@ -222,7 +224,7 @@ fn replay(id: RecordId, name: String, field: Field) -> Result<Write> {
         CATEGORY_FIELD | GUESS_FIELD => field.value.parse::<Category>().is_ok(),
         STATE_FIELD => field.value.parse::<State>().is_ok(),
         AFFIRMED_FIELD => field.value.parse::<Timestamp>().is_ok(),
-        _ => false,
+        name => crate::bus::is_mark(name, &field.value),
     };
     is_valid
         .then_some(Write::Replay { id, name, field })

@@ -18,7 +18,7 @@ async function main(calls, target, token) {
   for (const [name, given] of Object.entries(require(calls)).filter(([name]) => offered.delete(name))) {
     const result = await client.callTool({ name, arguments: JSON.parse(JSON.stringify(given).replace("SAVED", saved)) });
     assert(!result.isError, JSON.stringify(result));
-    saved = name === "mnemo_save" ? result.content[0].text.split(" ")[1] : saved;
+    saved = result.content[0].text.match(/^(?:Saved|Queued as|Promoted as) (\w*[0-9a-f]{16})/)?.[1] ?? saved;
   }
   assert.deepEqual([...offered], []);
   await client.close();

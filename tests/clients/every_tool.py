@@ -2,6 +2,7 @@
 import asyncio
 import json
 import os
+import re
 import sys
 
 import httpx2
@@ -19,8 +20,8 @@ async def main(calls: str, target: str, token: str = "") -> None:
             if name in offered:
                 offered.remove(name)
                 result = await client.call_tool(name, json.loads(json.dumps(arguments).replace("SAVED", saved)))
-                assert not result.is_error and not result.content[0].text.startswith("No ") or name.endswith("conflicts"), result
-                saved = result.content[0].text.split()[1] if name == "mnemo_save" else saved
+                assert not result.is_error and not result.content[0].text.startswith("No ") or name.endswith(("conflicts", "inbox")), result
+                saved = [saved, *re.findall(r"^(?:Saved|Queued as|Promoted as) (\w*[0-9a-f]{16})", result.content[0].text)][-1]
         assert not offered, offered
     print(count)
 

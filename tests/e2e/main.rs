@@ -5,6 +5,7 @@
 
 mod access;
 mod backup;
+mod bus;
 mod capture;
 mod commands;
 mod courier;
@@ -15,6 +16,7 @@ mod embedding;
 mod facts;
 mod gate;
 mod lan;
+mod librarian;
 mod llm;
 mod mcp;
 mod mcp_clients;
@@ -23,6 +25,7 @@ mod network;
 mod ollama;
 mod pad;
 mod pairing;
+mod passport;
 mod real_model;
 mod recall;
 mod setup;

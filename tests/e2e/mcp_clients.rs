@@ -12,7 +12,10 @@ fn call_every_tool(runner: &str, script: &str) {
     let (url, token) =
         (format!("http://{}/mcp", node.address), node.home.run(&["token", "create", "--agent", "web"]));
     std::fs::create_dir(node.home.path("pad")).unwrap();
-    for (target, count) in [(vec![env!("CARGO_BIN_EXE_mnemo")], "25"), (vec![&url, &token], "18")] {
+    node.home.file("pad/index.md", "# Index");
+    node.home.run(&["librarian", "index", &node.home.path("pad")]);
+    node.home.run(&["librarian", "grant", "shared"]);
+    for (target, count) in [(vec![env!("CARGO_BIN_EXE_mnemo")], "33"), (vec![&url, &token], "26")] {
         let mut command = Command::new(runner);
         command.args([script, "calls.json"].map(|name| format!("{ROOT}/tests/clients/{name}"))).args(target);
         command

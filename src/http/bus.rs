@@ -1,0 +1,104 @@
+//! The bus, and A2A. A caller that waits holds no thread, and takes no message if it hangs up.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::Path;
+use axum::http::{HeaderMap, header};
+use axum::response::Response;
+use serde_json::Value;
+
+use super::call::{Call, Params, Payload, blocking};
+use crate::agent::AgentId;
+use crate::bus::{self, Inbox, InboxRequest, Letter, MAX_WAIT_SECONDS, Stage, a2a};
+use crate::error::{Error, Result};
+use crate::node::Tenant;
+
+const A2A_PATIENCE: Duration = Duration::from_secs(300);
+
+/// Looks again at each change to a message, until what it sees is `enough` or the time is up.
+async fn wait_for<T: Send + 'static>(
+    tenant: &Arc<Tenant>,
+    patience: Duration,
+    look: impl Fn(&Tenant) -> Result<T> + Clone + Send + 'static,
+    enough: impl Fn(&T) -> bool,
+) -> Result<T> {
+    let (mut changes, deadline) = (tenant.mail.subscribe(), tokio::time::Instant::now() + patience);
+    loop {
+        let (tenant, look) = (tenant.clone(), look.clone());
+        let seen = blocking(move || look(&tenant)).await?;
+        if enough(&seen) || tokio::time::timeout_at(deadline, changes.changed()).await.is_err() {
+            return Ok(seen);
+        }
+    }
+}
+
+pub async fn send(call: Call, body: Payload) -> Response {
+    call.answer(|call| {
+        let mut letter: Letter = body.parse()?;
+        let tenant = call.scope.writing(&call.node, &mut letter.from)?;
+        call.scope.check_recipient(&call.node, &tenant, &letter.to.trim().parse()?)?;
+        bus::send(&tenant, letter)
+    })
+    .await
+}
+
+pub async fn reply(call: Call, body: Payload) -> Response {
+    call.answer(|call| bus::reply(&*call.tenant()?, call.scope.agent()?, body.parse()?)).await
+}
+
+pub async fn get(call: Call, Path(id): Path<String>) -> Response {
+    call.answer(move |call| bus::get(&*call.tenant()?, &id)).await
+}
+
+pub async fn peek(call: Call, Params(request): Params<InboxRequest>) -> Result<Json<Inbox>> {
+    inbox(call, request, false).await
+}
+
+pub async fn pick_up(call: Call, body: Payload) -> Result<Json<Inbox>> {
+    inbox(call, body.parse()?, true).await
+}
+
+async fn inbox(call: Call, request: InboxRequest, picks_up: bool) -> Result<Json<Inbox>> {
+    let agent = call.scope.recipient(request.agent_id.as_deref())?;
+    let tenant = call.scope.reading(&call.node, Some(&agent.to_string()))?;
+    let seconds =
+        Some(request.wait.unwrap_or(0.0)).filter(|seconds| (0.0..=MAX_WAIT_SECONDS).contains(seconds));
+    let patience = seconds
+        .ok_or_else(|| Error::in_field("wait", format!("choose from 0 to {MAX_WAIT_SECONDS} seconds")))?;
+    let look = move |tenant: &Tenant| bus::inbox(tenant, &agent, &request, picks_up);
+    wait_for(&tenant, Duration::from_secs_f64(patience), look, |inbox| !inbox.messages.is_empty())
+        .await
+        .map(Json)
+}
+
+/// The address in it is the one by which the caller came.
+pub async fn card(_: Call, Path(agent): Path<String>, headers: HeaderMap) -> Result<Json<Value>> {
+    let (agent, text) =
+        (agent.parse::<AgentId>()?, |name: &str| headers.get(name).and_then(|value| value.to_str().ok()));
+    let scheme = if text("x-forwarded-proto") == Some("https") { "https" } else { "http" };
+    Ok(Json(a2a::card(
+        &agent,
+        &format!("{scheme}://{}/a2a/{agent}", text(header::HOST.as_str()).unwrap_or("localhost")),
+    )))
+}
+
+pub async fn rpc(call: Call, Path(agent): Path<String>, body: Payload) -> Result<Json<Value>> {
+    let (to, request) = (agent.parse::<AgentId>()?, body.parse::<a2a::Request>()?);
+    let (tenant, request, mut message) = blocking(move || {
+        let (tenant, from) =
+            (call.scope.reading(&call.node, Some(&agent))?, call.scope.agent()?.map(|from| from.to_string()));
+        let message = request.begin(&tenant, from, &to);
+        Ok((tenant, request, message))
+    })
+    .await?;
+    if let Some(id) = message.as_ref().ok().filter(|_| request.blocks()).map(|message| message.id.to_string())
+    {
+        let is_over = |message: &bus::Message| matches!(message.state, Stage::Closed | Stage::Failed);
+        message = wait_for(&tenant, A2A_PATIENCE, move |tenant| bus::get(tenant, &id), is_over)
+            .await
+            .map_err(Into::into);
+    }
+    blocking(move || Ok(Json(request.answer(&tenant, message)))).await
+}

@@ -1,0 +1,20 @@
+//! Reviewed claims about how the user works.
+//!
+//! ```text
+//! observe → verdict → queue → promote (verdict again) → profile → override, deprecate or forget
+//! ```
+//!
+//! Entries never change: a claim's status follows from the audit trail. What may not travel is kept in a file of this node.
+
+mod book;
+mod change;
+pub mod denylist;
+mod entry;
+mod profile;
+mod trust;
+mod verdict;
+
+pub use self::book::{Book, PRIVATE_FILE};
+pub use self::change::{Actor, Amended, Observed, Promoted, amend, observe, promote, reject};
+pub use self::entry::Entry;
+pub use self::profile::{Context, Pending, Profile, Trail, context, pending, profile, trail};
