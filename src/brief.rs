@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::AgentId;
@@ -24,7 +25,7 @@ const MESSAGES_TOLD: usize = 5;
 const LOOKED_AT: usize = 200;
 
 /// The query of `GET /brief`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct BriefRequest {
     agent_id: Option<AgentId>,
     project: Option<String>,
@@ -35,7 +36,7 @@ pub struct BriefRequest {
     max_chars: Option<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Brief {
     /// Markdown; empty if there is nothing to tell.
     pub text: String,

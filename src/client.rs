@@ -49,7 +49,15 @@ impl Reply {
 
 impl Client {
     pub fn remote(url: &str, token: String) -> Self {
-        let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).max_redirects(0);
+        Self::remote_within(url, token, None)
+    }
+
+    pub fn remote_within(url: &str, token: String, patience: Option<std::time::Duration>) -> Self {
+        let config = ureq::Agent::config_builder()
+            .timeout_global(patience)
+            .proxy(None)
+            .http_status_as_error(false)
+            .max_redirects(0);
         let config = if url.starts_with("https:") { config.tls_config(tls()) } else { config };
         let way = Way::Remote {
             url: url.trim_end_matches('/').to_owned(),

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use mnemo_sync::Rank;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::derived::pass::Work;
@@ -31,7 +32,7 @@ pub struct Duty {
 }
 
 /// The answer of `POST /dream`.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Dreamt {
     /// False if there was nothing new.
     pub dreamt: bool,

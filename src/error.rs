@@ -10,6 +10,9 @@ pub enum Error {
     /// The request does not have the shape that the operation takes.
     #[error("{}{message}", field.as_ref().map(|name| format!("{name}: ")).unwrap_or_default())]
     Shape { field: Option<String>, message: String },
+    /// The fault is in the query, and not the body.
+    #[error(transparent)]
+    InQuery(Box<Error>),
     #[error("{0}")]
     NotFound(String),
     #[error("{0}")]

@@ -2,9 +2,9 @@
 //!
 //! | Layer | Modules |
 //! |---|---|
-//! | Doors, which parse, call one operation and render | `http`; and through its `client`: `cli`, `mcp`, `chatgpt` |
+//! | Doors, which parse, call one operation and render | `http`, `dashboard`; and through its `client`: `cli`, `mcp`, `chatgpt` |
 //! | The running whole: home, settings, open stores | `node` |
-//! | Capabilities | `memory`, `recall`, `facts`, `trajectory`, `brief`, `capture`, `bus`, `librarian`, `passport`, `pad`, `setup`, `transfer`, `fleet`, `courier`, `backup`, `tenants`, `access` |
+//! | Capabilities | `memory`, `recall`, `facts`, `trajectory`, `brief`, `capture`, `bus`, `librarian`, `passport`, `pad`, `setup`, `transfer`, `fleet`, `courier`, `backup`, `tenants`, `access`, `doctor`, `repair`, `service` |
 //! | Those of the elected node, run by `duty` | `analyst`, `compact`, `dream`, `notice` |
 //! | What they share | `derived`, `llm`, `index`, `embed`, `redact`, `text`, `input` |
 
@@ -21,7 +21,9 @@ mod client;
 mod clock;
 mod compact;
 mod courier;
+mod dashboard;
 mod derived;
+mod doctor;
 mod dream;
 mod duty;
 mod embed;
@@ -43,6 +45,8 @@ mod process;
 mod project;
 mod recall;
 mod redact;
+mod repair;
+mod service;
 mod setup;
 #[cfg(test)]
 mod simulation;

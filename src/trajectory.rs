@@ -3,6 +3,7 @@
 
 use jiff::Timestamp;
 use mnemo_sync::RecordId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -17,7 +18,7 @@ use crate::redact::redact_json;
 /// How many of the most relevant are then weighed by their rating.
 const CANDIDATES: usize = 40;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Trajectory {
     pub task_type: String,
     pub task_description: String,
@@ -35,7 +36,7 @@ pub struct Trajectory {
     pub evidence_source: Option<String>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Step {
     pub action: String,
     pub tool_used: Option<String>,
@@ -44,7 +45,7 @@ pub struct Step {
 }
 
 /// The body of `POST /trajectory/recall`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct TrajectoryQuery {
     query: String,
     pub agent_id: Option<String>,
@@ -55,10 +56,11 @@ pub struct TrajectoryQuery {
     max_results: Option<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Found {
     pub id: RecordId,
     pub agent_id: String,
+    #[schemars(with = "String")]
     pub timestamp: Timestamp,
     #[serde(flatten)]
     pub trajectory: Trajectory,
@@ -66,13 +68,13 @@ pub struct Found {
     pub score: Score,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Score {
     pub similarity: f64,
     pub composite: f64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Trajectories {
     pub trajectories: Vec<Found>,
     pub total_found: usize,

@@ -1,10 +1,11 @@
 //! What a sync moved, and what it could not.
 
 use mnemo_sync::TenantName;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The outcome of one errand. After a look, it is what a sync would do.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     /// One for each tenant of the node.
     pub tenants: Vec<TenantReport>,
@@ -21,7 +22,7 @@ pub struct Report {
 }
 
 /// What moved in one tenant, in items: records, edits and erasures.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TenantReport {
     /// The tenant.
     pub tenant: TenantName,
@@ -38,7 +39,7 @@ pub struct TenantReport {
 }
 
 /// Something that was refused or could not be done.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
     /// What sort of thing.
     pub kind: ProblemKind,
@@ -51,7 +52,7 @@ pub struct Problem {
 }
 
 /// The sorts of [`Problem`].
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ProblemKind {
     /// A file does not match its checksum, or part of a set is missing.

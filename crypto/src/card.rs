@@ -11,6 +11,7 @@ use std::str::FromStr;
 use age::pq;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use schemars::JsonSchema;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::{NodeId, NodeKey, Signature};
@@ -37,7 +38,8 @@ pub enum CardError {
 }
 
 /// A node's name and public keys, signed by that node. A value of this type has been verified.
-#[derive(Clone, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
+#[derive(Clone, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr, JsonSchema)]
+#[schemars(with = "String")]
 pub struct Card {
     node: NodeId,
     name: String,

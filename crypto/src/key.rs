@@ -6,6 +6,7 @@ use std::str::FromStr;
 use age::pq;
 use age::secrecy::ExposeSecret;
 use aws_lc_rs::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
@@ -109,7 +110,10 @@ impl From<[u8; 64]> for Signature {
 }
 
 /// A node's public name: its Ed25519 public key.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
+#[derive(
+    Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr, JsonSchema,
+)]
+#[schemars(with = "String")]
 pub struct NodeId(pub(crate) [u8; 32]);
 
 impl NodeId {

@@ -7,14 +7,15 @@ use mnemo_sync::TenantName;
 use super::Token;
 use crate::agent::AgentId;
 use crate::error::{Error, Result};
+use crate::memory::Memory;
 use crate::node::{Node, Tenant};
 use crate::tenants::{tenant_for_reading, tenant_for_writing};
 
 #[derive(Clone)]
 pub enum Caller {
     Stranger,
-    /// On this machine, without a token, and trusted by `http.trust_loopback`.
-    Loopback,
+    /// Any agent of the shared tenant: by a token for that, or by `http.trust_loopback`.
+    AnyAgent,
     Agent(Arc<Token>),
     Owner,
 }
@@ -33,7 +34,7 @@ impl Scope {
         let pinned = match &caller {
             Caller::Owner => None,
             Caller::Agent(token) => Some(token.tenant.clone()),
-            Caller::Loopback | Caller::Stranger => Some(TenantName::shared()),
+            Caller::AnyAgent | Caller::Stranger => Some(TenantName::shared()),
         };
         if pinned.is_some() && named.is_some() && pinned != named {
             return Err(Error::Forbidden("only the owner's token can choose a tenant".into()));
@@ -57,6 +58,11 @@ impl Scope {
     /// The tenant to read, or to change what it already holds. Only the owner's choice follows an agent: the one
     /// named outside the body if there is one, so that a search of another agent's memories stays in the searcher's tenant.
     pub fn reading(&self, node: &Node, agent: Option<&str>) -> Result<Arc<Tenant>> {
+        if self.is_confined() && AgentId::named(agent)? != self.own_agent() {
+            return Err(Error::Forbidden(
+                "this token reads only its own agent's memories; name that agent as `agent_id`".into(),
+            ));
+        }
         match &self.tenant {
             Some(name) => node.tenant(name),
             None => tenant_for_reading(
@@ -64,6 +70,10 @@ impl Scope {
                 &AgentId::named(self.agent.as_deref().or(agent))?.unwrap_or_default(),
             ),
         }
+    }
+
+    pub fn is_confined(&self) -> bool {
+        matches!(&self.caller, Caller::Agent(token) if token.routes.is_some())
     }
 
     /// The agent that a token is pinned to.
@@ -188,7 +198,8 @@ impl Scope {
     pub fn check_ids(&self, tenant: &Tenant, ids: &[String]) -> Result<()> {
         for id in ids.iter().filter(|_| matches!(self.caller, Caller::Agent(_))) {
             let Ok(id) = id.trim().parse() else { continue };
-            let is_held = tenant.index()?.read().holds(id);
+            let is_own = |memory: Memory| !self.is_confined() || Some(memory.agent_id) == self.own_agent();
+            let is_held = tenant.replica.get(id)?.as_ref().and_then(Memory::read_body).is_some_and(is_own);
             if !is_held && !tenant.replica.is_erased(id)? {
                 return Err(Error::Forbidden(format!(
                     "nothing was saved: this token's tenant has no memory {id}"

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use mnemo_sync::{Record, RecordId, Write};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::AgentId;
@@ -22,7 +23,7 @@ pub struct Envelope {
     pub is_alert: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Stage {
@@ -33,7 +34,7 @@ pub enum Stage {
     Closed,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Message {
     pub id: RecordId,
     pub from: AgentId,
@@ -43,6 +44,7 @@ pub struct Message {
     pub state: Stage,
     /// Whether it had yet to be picked up when this call began.
     pub unread: bool,
+    #[schemars(with = "String")]
     pub sent_at: Timestamp,
     pub thread: String,
     pub reply_to: Option<RecordId>,

@@ -7,6 +7,7 @@ mod message;
 pub mod wake;
 
 use mnemo_sync::RecordId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::message::{CLOSED, PICKED_UP, mark};
@@ -43,7 +44,7 @@ impl Default for Settings {
 }
 
 /// The body of `POST /bus/send`.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 pub struct Letter {
     #[serde(alias = "agent_id")]
     pub from: Option<String>,
@@ -58,7 +59,7 @@ pub struct Letter {
 }
 
 /// The body of `POST /bus/reply`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Reply {
     id: String,
     #[serde(deserialize_with = "loose::text")]
@@ -66,7 +67,7 @@ pub struct Reply {
 }
 
 /// The body of `POST /bus/inbox`, and the query of its `GET`.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct InboxRequest {
     pub agent_id: Option<String>,
     #[serde(default, deserialize_with = "loose::flag")]
@@ -78,7 +79,7 @@ pub struct InboxRequest {
     limit: Option<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Inbox {
     /// Oldest first.
     pub messages: Vec<Message>,

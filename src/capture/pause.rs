@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use mnemo_sync::TenantName;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -25,7 +26,7 @@ pub struct Pause {
 }
 
 /// The body of `POST /capture/pause`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct PauseRequest {
     #[serde(default, deserialize_with = "loose::parsed")]
     minutes: Option<u32>,

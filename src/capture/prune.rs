@@ -1,6 +1,7 @@
 //! Erases old session logs.
 
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::AgentId;
@@ -11,7 +12,7 @@ use crate::memory::{self, Category};
 use crate::node::{Node, Tenant};
 
 /// The body of `POST /prune`.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 pub struct PruneRequest {
     #[serde(default, deserialize_with = "loose::parsed")]
     days: Option<u32>,
@@ -20,7 +21,7 @@ pub struct PruneRequest {
     dry_run: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Pruned {
     pub pruned: usize,
     pub days: u32,

@@ -30,12 +30,7 @@ pub struct Rule {
 
 /// A rule that could never match would let through what it was meant to keep out.
 fn absolute<'de, D: serde::Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
-    let dir = PathBuf::deserialize(from)?;
-    let dir = dir
-        .strip_prefix("~")
-        .ok()
-        .zip(std::env::home_dir())
-        .map_or(dir.clone(), |(rest, home)| home.join(rest));
+    let dir = crate::input::expanded(PathBuf::deserialize(from)?);
     let is_plain = dir.has_root() && !dir.to_string_lossy().contains('*');
     is_plain
         .then_some(dir)

@@ -1,6 +1,7 @@
 //! `/ingest` and `/sessions`, as Mnemo Cortex's clients know them. A session's tier follows from its age alone.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -26,7 +27,7 @@ const MAX_LISTED: usize = 200;
 const MAX_TRANSCRIPT: usize = 10_000;
 
 /// The body of `POST /ingest`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Exchange {
     prompt: String,
     response: String,
@@ -35,12 +36,33 @@ pub struct Exchange {
 }
 
 /// The query of the `/sessions` routes.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct SessionQuery {
     agent_id: Option<AgentId>,
     #[serde(default, deserialize_with = "loose::parsed")]
     n: Option<usize>,
     project: Option<String>,
+}
+
+impl Exchange {
+    /// How one is worded as a log, and the number of secrets in its metadata.
+    pub fn texts(prompt: &str, response: &str, metadata: Option<Value>) -> (Draft, usize) {
+        let mut metadata = metadata.filter(|it| *it != json!({}) && !it.is_null());
+        let hidden = metadata.as_mut().map_or(0, crate::redact::redact_json);
+        let key_facts = [format!("{ASSISTANT}{response}")]
+            .into_iter()
+            .chain(metadata.map(|it| format!("{METADATA}{it}")))
+            .collect();
+        (
+            Draft {
+                summary: format!("{USER}{prompt}"),
+                key_facts,
+                additional_tags: vec![INGEST_TAG.into()],
+                ..Draft::default()
+            },
+            hidden,
+        )
+    }
 }
 
 impl SessionQuery {
@@ -64,16 +86,11 @@ pub fn ingest(node: &Node, tenant: &Tenant, exchange: Exchange) -> Result<Value>
     if pause::was_paused(node, tenant.name(), now..=now) {
         return answer("paused", "", 0, 0);
     }
-    let mut metadata = exchange.metadata.clone().filter(|it| *it != json!({}));
-    let hidden = metadata.as_mut().map_or(0, crate::redact::redact_json);
-    let key_facts = [format!("{ASSISTANT}{}", exchange.response)]
-        .into_iter()
-        .chain(metadata.map(|it| format!("{METADATA}{it}")));
-    let summary = format!("{USER}{}", exchange.prompt);
+    let (texts, hidden) = Exchange::texts(&exchange.prompt, &exchange.response, exchange.metadata.clone());
     let draft = Draft {
-        key_facts: key_facts.collect(),
-        additional_tags: vec![INGEST_TAG.into()],
-        ..log_of(&agent, summary)
+        key_facts: texts.key_facts,
+        additional_tags: texts.additional_tags,
+        ..log_of(&agent, texts.summary)
     };
     let mut prepared = draft.prepare()?;
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use mnemo_sync::{Outcome, RecordId, TenantName};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{pause, prune};
@@ -13,11 +14,13 @@ use crate::memory::{Category, Draft, Source};
 use crate::node::Node;
 use crate::tenants::tenant_for_writing;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Log {
     pub id: RecordId,
     pub text: String,
+    #[schemars(with = "Option<String>")]
     pub at: Option<Timestamp>,
+    #[schemars(with = "Option<String>")]
     pub began: Option<Timestamp>,
     pub session: String,
     pub project: Option<String>,
@@ -29,12 +32,12 @@ pub struct Log {
 }
 
 /// The body of `POST /capture/logs`.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Logs {
     pub logs: Vec<Log>,
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Stored {
     pub captured: u64,
     pub already_held: u64,

@@ -125,7 +125,7 @@ fn connector(home: Home, tenant: Option<mnemo_sync::TenantName>) -> Connect {
         };
         let (url, own_token) = match url.clone().filter(|url| !names_own(url)) {
             Some(url) => (url, None),
-            None => (format!("http://{}", ensure_running(&home)?), Some(home.token.clone())),
+            None => (format!("http://{}", ensure_running(&home, &[])?), Some(home.token.clone())),
         };
         last.take_if(|(known, _)| *known != url);
         // The owner's token goes only to the owner's node.

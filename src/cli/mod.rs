@@ -7,10 +7,13 @@ mod bus;
 mod capture;
 mod client;
 mod courier;
+mod daemon;
 mod dream;
 mod facts;
 mod gate;
+mod health;
 mod init;
+mod install;
 mod librarian;
 mod mcp;
 mod memories;
@@ -25,12 +28,12 @@ mod sticks;
 mod tenants;
 mod transfer;
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use mnemo_sync::TenantName;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
@@ -70,6 +73,27 @@ struct Common {
 enum Command {
     /// Run the node in the foreground: REST for agents, and sync with peers
     Serve(node::Serve),
+    /// Run the node in the background
+    Start(daemon::Start),
+    /// Stop the running node
+    Stop,
+    /// Show the end of the node's log
+    Logs(daemon::Logs),
+    /// Have the system run the node whenever you log in
+    #[command(subcommand)]
+    Service(daemon::ServiceCommand),
+    /// Open the dashboard, signed in
+    Ui(daemon::Ui),
+    /// Check that the node answers, and has what it needs
+    Health(health::Health),
+    /// Check everything, and say what to do about each fault
+    Doctor(health::Doctor),
+    /// Save a note, recall it and erase it
+    Test,
+    /// Save what can be read of a damaged store
+    Repair,
+    /// Set this machine up from a manifest, and print one JSON result
+    Install(install::Install),
     /// Name this node, and give it an LLM if you want one
     Init(init::Init),
     /// Register mnemo with an agent host, such as claude-code
@@ -136,11 +160,8 @@ enum Command {
     /// Reviewed claims about how you work
     #[command(subcommand)]
     Passport(passport::PassportCommand),
-    /// Add the memories of a JSON Lines file, or all of an export
-    Import {
-        /// The file, or - for standard input
-        path: PathBuf,
-    },
+    /// Take in memories, facts, notes or the data of Mnemo Cortex
+    Import(transfer::Import),
     /// Write out a tenant, or one --agent's memories, as JSON Lines
     Export {
         /// The file [default: standard output]
@@ -173,6 +194,16 @@ enum Command {
     /// The embedding model
     #[command(subcommand)]
     Model(node::ModelCommand),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages to a folder
+    Man { dir: PathBuf },
+    /// Turn capture off in config.toml
+    #[command(hide = true)]
+    Unwatch,
+    /// Turn refresh off in config.toml
+    #[command(hide = true)]
+    Unrefresh,
 }
 
 /// Wrong usage that the parser cannot see.
@@ -186,10 +217,42 @@ impl Common {
     }
 }
 
-pub fn main() -> ExitCode {
-    let Cli { command, common } = Cli::parse();
-    start_log(matches!(command, Command::Serve(_) | Command::Gate(_)));
-    let done = match command {
+/// Runs another command in this process.
+fn run_words(words: &[PathBuf], common: &Common) -> Result<()> {
+    run(Cli::try_parse_from([PathBuf::from("mnemo")].iter().chain(words))?.command, common.clone())
+}
+
+fn turn_off(common: &Common, table: &str, key: &str) -> Result<()> {
+    common
+        .home()?
+        .edit_config(|config| _ = config.get_mut(table).and_then(|it| it.as_table_like_mut()?.remove(key)))?;
+    common.show_value(&serde_json::json!({"removed": format!("{table}.{key}")}), |_| {
+        "It is off from the node's next start.".into()
+    })
+}
+
+fn run(command: Command, common: Common) -> Result<()> {
+    match command {
+        Command::Start(start) => start.run(&common),
+        Command::Stop => daemon::stop(&common),
+        Command::Logs(logs) => logs.run(&common),
+        Command::Service(command) => command.run(&common),
+        Command::Ui(ui) => ui.run(&common),
+        Command::Health(health) => health.run(&common),
+        Command::Doctor(doctor) => doctor.run(&common),
+        Command::Test => health::test(&common),
+        Command::Repair => health::repair(&common),
+        Command::Install(install) => install.run(&common),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "mnemo", &mut script);
+            Ok(std::io::stdout().write_all(&script).map_err(output::Unwritten)?)
+        }
+        Command::Man { dir } => {
+            Ok(std::fs::create_dir_all(&dir).and_then(|()| clap_mangen::generate_to(Cli::command(), dir))?)
+        }
+        Command::Unwatch => turn_off(&common, "capture", "enabled"),
+        Command::Unrefresh => turn_off(&common, "refresh", "workspaces"),
         Command::Serve(serve) => serve.run(&common),
         Command::Setup(setup) => setup.run(&common),
         Command::Init(init) => init.run(&common),
@@ -219,7 +282,7 @@ pub fn main() -> ExitCode {
         Command::Bus(command) => command.run(&common),
         Command::Librarian(command) => command.run(&common),
         Command::Passport(command) => command.run(&common),
-        Command::Import { path } => transfer::import(&common, &path),
+        Command::Import(import) => import.run(&common),
         Command::Export { file } => transfer::export(&common, file.as_deref()),
         Command::Status => node::status(&common),
         Command::Id(id) => id.run(&common),
@@ -232,8 +295,13 @@ pub fn main() -> ExitCode {
         Command::Peer(command) => command.run(&common),
         Command::Token(command) => command.run(&common),
         Command::Model(command) => command.run(&common),
-    };
-    match done {
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, common } = Cli::parse();
+    start_log(&command, &common);
+    match run(command, common) {
         Ok(()) => ExitCode::SUCCESS,
         // The reader has seen enough, as with `| head`.
         Err(error)
@@ -250,7 +318,16 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn start_log(is_serving: bool) {
+fn start_log(command: &Command, common: &Common) {
+    let serve = match command {
+        Command::Serve(serve) | Command::Start(daemon::Start { foreground: true, serve }) => Some(serve),
+        _ => None,
+    };
+    let is_serving = serve.is_some() || matches!(command, Command::Gate(_));
+    let file = serve.and_then(|_| crate::node::log::writer(&common.home().ok()?.dir));
+    let file = file.map(|file| {
+        tracing_subscriber::fmt::layer().with_writer(file).with_target(false).log_internal_errors(false)
+    });
     let usual = if is_serving { Level::INFO } else { Level::WARN };
     let level = std::env::var("MNEMO_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(usual);
     let lines = tracing_subscriber::fmt::layer()
@@ -258,5 +335,9 @@ fn start_log(is_serving: bool) {
         .with_target(false)
         .log_internal_errors(false);
     let lines = if is_serving { lines.boxed() } else { lines.without_time().with_level(false).boxed() };
-    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("mnemo", level)).init();
+    tracing_subscriber::registry()
+        .with(serve.is_none_or(|it| !it.no_console).then_some(lines))
+        .with(file)
+        .with(Targets::new().with_target("mnemo", level))
+        .init();
 }

@@ -11,7 +11,7 @@ use super::output::{counted, table};
 use crate::embed::{Embedder, EmbedderStatus};
 use crate::http::{Addresses, serve};
 use crate::node::status::{Status, TenantStatus};
-use crate::node::{Access, Home, Node, access};
+use crate::node::{Access, Home, Node, access, running_at};
 
 #[derive(Args)]
 pub struct Serve {
@@ -24,6 +24,12 @@ pub struct Serve {
     /// Neither announce this node nor look for peers by mDNS [env: MNEMO_DISCOVERY=off]
     #[arg(long)]
     no_discovery: bool,
+    /// The port of --http
+    #[arg(long, short, env = "MNEMO_PORT")]
+    port: Option<u16>,
+    /// Log only to the files that `mnemo logs` reads
+    #[arg(long)]
+    pub no_console: bool,
 }
 
 #[derive(Subcommand)]
@@ -48,6 +54,7 @@ pub(super) fn sync_address(home: &Home) -> Result<SocketAddr> {
 impl Serve {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let mut next = Some(self.addresses(&common.home()?)?);
+        start_companions(common)?;
         while let Some(addresses) = next {
             let home = common.home()?;
             next = match access(&home)? {
@@ -58,11 +65,20 @@ impl Serve {
         Ok(())
     }
 
+    /// The same, for another process.
+    pub(super) fn flags(&self) -> Vec<String> {
+        let addresses = [("http", self.http), ("sync", self.sync)]
+            .map(|(name, address)| address.map(|it| format!("--{name}={it}")));
+        let others = [
+            self.port.map(|port| format!("--port={port}")),
+            self.no_discovery.then(|| "--no-discovery".into()),
+        ];
+        addresses.into_iter().chain(others).flatten().collect()
+    }
+
     fn addresses(&self, home: &Home) -> Result<Addresses> {
         let mut http = listening_address(&home.config.http.address).context("cannot use config.toml")?;
-        if let Ok(port) = std::env::var("MNEMO_PORT") {
-            http.set_port(port.parse().context("MNEMO_PORT is not a port number")?);
-        }
+        http.set_port(self.port.unwrap_or(http.port()));
         let discovery = match std::env::var("MNEMO_DISCOVERY").unwrap_or_default().to_lowercase().as_str() {
             "" => home.config.sync.discovery,
             "off" | "0" | "false" | "no" => false,
@@ -75,6 +91,32 @@ impl Serve {
             sync: Listen { address, discovery: discovery && !self.no_discovery },
         })
     }
+}
+
+/// Runs the commands that the settings turn on, each as a client of the node, for as long as this process lives.
+fn start_companions(common: &Common) -> Result<()> {
+    let config = common.home()?.config;
+    let refreshes = config
+        .refresh
+        .workspaces
+        .iter()
+        .map(|dir| vec!["refresh".into(), "--watch".into(), "-w".into(), crate::input::expanded(dir)]);
+    for words in refreshes.chain(config.courier.watch.then(|| vec!["courier".into(), "watch".into()])) {
+        let common = Common { agent: None, tenant: Vec::new(), ..common.clone() };
+        std::thread::spawn(move || {
+            let mut complaint = String::new();
+            loop {
+                let is_up = common.home().and_then(|home| running_at(&home)).is_ok_and(|it| it.is_some());
+                if let Some(Err(error)) = is_up.then(|| super::run_words(&words, &common))
+                    && std::mem::replace(&mut complaint, format!("{error:#}")) != complaint
+                {
+                    tracing::warn!("{}: {complaint}", words[0].display());
+                }
+                std::thread::sleep(std::time::Duration::from_secs(1));
+            }
+        });
+    }
+    Ok(())
 }
 
 impl ModelCommand {

@@ -27,6 +27,10 @@ pub struct Setup {
     undo: bool,
 }
 
+pub(super) fn passed_on() -> impl Iterator<Item = (String, String)> {
+    PASSED_ON.split(' ').filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)))
+}
+
 impl Setup {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let (host, home) = (self.host, common.home()?);
@@ -40,9 +44,7 @@ impl Setup {
             std::path::absolute(&home.dir)?.display().to_string(),
         );
         let plan = |token: &str, is_shared: bool| {
-            let mut env = BTreeMap::from_iter(
-                PASSED_ON.split(' ').filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?))),
-            );
+            let mut env = BTreeMap::from_iter(passed_on());
             let own = [
                 ("HOME", &*dir),
                 ("AGENT_ID", &agent.to_string()),

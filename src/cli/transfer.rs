@@ -1,19 +1,25 @@
 //! `import` and `export`.
 
-use std::fs::File;
-use std::io::{self, BufReader, Read};
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use axum::http::Method;
+use clap::Args;
+use indicatif::ProgressBar;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Common;
 use super::client::Client;
 use super::output::{counted, note, progress, write_whole};
-use crate::input::decoded;
-use crate::transfer::{ImportRequest, Imported, Item, Refusal, items};
+use crate::transfer::cortex::Cortex;
+use crate::transfer::cortex::settings::Taken;
+use crate::transfer::source::{self, Sink};
+use crate::transfer::{ImportRequest, Imported, Refusal};
 
 /// One commit. Small enough that other writers wait only tens of milliseconds for it.
 const BATCH_RECORDS: usize = 512;
@@ -22,77 +28,174 @@ const SHOWN_REFUSALS: usize = 20;
 /// A file that starts with this many bad records is of some other kind.
 const HOPELESS_REFUSALS: usize = 1000;
 
-pub(super) fn import(common: &Common, path: &Path) -> Result<()> {
-    ensure!(!path.is_dir(), "{} is a directory; give a JSON Lines file", path.display());
-    let unreadable = || format!("cannot read {}", path.display());
-    let source: Box<dyn Read> = match path == Path::new("-") {
-        true => Box::new(io::stdin()),
-        false => Box::new(File::open(path).with_context(unreadable)?),
-    };
-    let mut items = items(BufReader::new(decoded(source))).peekable();
-    // The home is taken only once there is input, which another mnemo command may be producing.
-    items.peek();
-    let (mut client, mut report) = (common.connect()?, Imported::default());
-    let bar = progress("imported", None);
-    while items.peek().is_some() {
-        let (mut lines, mut records, mut bytes) = (Vec::new(), Vec::new(), 0);
-        for item in items.by_ref().take(BATCH_RECORDS) {
-            match item.with_context(unreadable)? {
-                Item { line, object: Err(error) } => report.refused.push(Refusal { line, error }),
-                Item { line, object: Ok(record) } => {
-                    bytes += record.get().len();
-                    lines.push(line);
-                    records.push(record);
-                }
-            }
-            if bytes > BATCH_BYTES {
-                break;
-            }
-        }
-        let request = ImportRequest { records, agent_id: common.agent.as_ref().map(ToString::to_string) };
-        let stopped =
-            || format!("stopped after {} records; importing again goes on from there", report.imported);
-        report.add(client.post("/import", &request).with_context(stopped)?.read()?, &lines);
-        client.tenant = report.tenant.clone();
-        bar.set_position(report.imported as u64);
-        if report.refused.len() >= HOPELESS_REFUSALS
-            && report.imported + report.already_held + report.forgotten == 0
-        {
-            note("Gave up: this is not a file of memories, one JSON object a line, each with a `summary`.");
-            break;
-        }
-    }
-    drop(bar);
-    report.refused.sort_by_key(|refusal| refusal.line);
-    common.show_value(&report, summary)?;
-    for Refusal { line, error } in report.refused.iter().take(SHOWN_REFUSALS) {
-        note(&format!("line {line}: {error}"));
-    }
-    client.embed_backlog(Duration::MAX);
-    let refused = counted(report.refused.len(), "record was", "records were");
-    ensure!(
-        report.refused.is_empty(),
-        "{refused} refused; mend the file and import it again, which repeats nothing"
-    );
-    Ok(())
+#[derive(Args)]
+pub struct Import {
+    /// JSON Lines or an export (- for standard input), facts as CSV or YAML, Markdown notes, or a Mnemo Cortex data directory
+    path: PathBuf,
+    /// Report what an empty node would take, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Mnemo Cortex's agentb.yaml [default: the one that names this directory]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Its passport [default: ~/.mnemo/passport, for the directory that is in use]
+    #[arg(long, value_name = "DIR")]
+    passport: Option<PathBuf>,
 }
 
-fn summary(report: &Imported) -> String {
+#[derive(Default, Serialize, Deserialize)]
+struct Report {
+    #[serde(flatten)]
+    records: Imported,
+    /// How many of each kind the source holds.
+    read: BTreeMap<String, usize>,
+    #[serde(flatten)]
+    settings: Taken,
+    dry_run: bool,
+}
+
+/// Sends records in batches. The home is taken only once there is one, which another mnemo command may be producing.
+struct Feed<'a> {
+    common: &'a Common,
+    client: Option<Client>,
+    batch: Vec<(PathBuf, usize, Box<RawValue>)>,
+    bytes: usize,
+    report: Report,
+    bar: ProgressBar,
+}
+
+impl Sink for Feed<'_> {
+    fn take(
+        &mut self,
+        what: &'static str,
+        file: &Path,
+        line: usize,
+        record: Result<Box<RawValue>, String>,
+    ) -> Result<()> {
+        match record {
+            Err(error) => self.report.records.refused.push(Refusal { file: Some(file.into()), line, error }),
+            Ok(record) => {
+                *self.report.read.entry(what.into()).or_default() += 1;
+                self.bytes += record.get().len();
+                self.batch.push((file.into(), line, record));
+            }
+        }
+        if self.batch.len() >= BATCH_RECORDS || self.bytes > BATCH_BYTES {
+            self.flush()?;
+        }
+        let Imported { imported, already_held, forgotten, refused, .. } = &self.report.records;
+        let is_hopeless =
+            refused.len() >= HOPELESS_REFUSALS && imported + already_held + forgotten + self.batch.len() == 0;
+        ensure!(
+            !is_hopeless,
+            "Gave up: this is not a file of memories, one JSON object a line, each with a `summary` (line {}: {})",
+            refused[0].line,
+            refused[0].error
+        );
+        Ok(())
+    }
+}
+
+impl Feed<'_> {
+    fn flush(&mut self) -> Result<&Client> {
+        let client = self.client.take().map_or_else(|| self.common.connect(), Ok)?;
+        let (client, report) = (self.client.insert(client), &mut self.report.records);
+        let (places, records): (Vec<_>, _) =
+            self.batch.drain(..).map(|(file, line, record)| ((file, line), record)).unzip();
+        let request =
+            ImportRequest { records, agent_id: self.common.agent.as_ref().map(ToString::to_string) };
+        let stopped =
+            format!("stopped after {} records; importing again goes on from there", report.imported);
+        report.add(client.post("/import", &request).context(stopped)?.read()?, &places);
+        (client.tenant, self.bytes) = (report.tenant.clone(), 0);
+        self.bar.set_position(report.imported as u64);
+        Ok(client)
+    }
+}
+
+impl Import {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        let scratch = common.home()?.scratch()?;
+        let rehearsal =
+            Common { home: Some(scratch.dir.path().join("home")), tenant: Vec::new(), ..common.clone() };
+        let common = if self.dry_run { &rehearsal } else { common };
+        let report = Report { dry_run: self.dry_run, ..Report::default() };
+        let mut feed = Feed {
+            common,
+            client: None,
+            batch: Vec::new(),
+            bytes: 0,
+            report,
+            bar: progress("imported", None),
+        };
+        if Cortex::is_at(&self.path) {
+            let cortex = Cortex::open(&self.path, self.config, self.passport)?;
+            let left = cortex.read(scratch.dir.path(), &mut feed)?;
+            let client = feed.flush()?;
+            let mut settings =
+                cortex.settings.apply(&common.home()?, |token| client.post("/tokens", token).map(drop))?;
+            let unfound = [
+                (
+                    cortex.settings.file.is_none(),
+                    "settings and tokens: none were found; --config names agentb.yaml",
+                ),
+                (cortex.passport.is_none(), "the passport: none was found; --passport names its folder"),
+            ];
+            settings
+                .left
+                .extend(left.into_iter().chain(unfound.iter().filter(|it| it.0).map(|it| it.1.to_owned())));
+            feed.report.settings = settings;
+        } else if self.path == Path::new("-") {
+            source::json_lines(io::stdin(), &self.path, &mut feed)?;
+        } else {
+            source::read(&self.path, scratch.dir.path(), &mut feed)?;
+        }
+        feed.flush()?;
+        let Feed { client, mut report, bar, .. } = feed;
+        drop(bar);
+        report.records.refused.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+        common.show_value(&report, summary)?;
+        for Refusal { file, line, error } in report.records.refused.iter().take(SHOWN_REFUSALS) {
+            let file =
+                file.as_ref().filter(|file| **file != self.path).map(|file| format!("{}, ", file.display()));
+            note(&format!("{}line {line}: {error}", file.unwrap_or_default()));
+        }
+        client.iter().filter(|_| !self.dry_run).for_each(|client| client.embed_backlog(Duration::MAX));
+        let refused = counted(report.records.refused.len(), "record was", "records were");
+        ensure!(
+            report.records.refused.is_empty(),
+            "{refused} refused; mend the file and import it again, which repeats nothing"
+        );
+        Ok(())
+    }
+}
+
+fn summary(Report { records: report, read, settings, dry_run }: &Report) -> String {
     let others = [
         (report.already_held, "already held"),
         (report.forgotten, "left out as forgotten"),
         (report.refused.len(), "refused"),
         (report.redactions, if report.redactions == 1 { "secret redacted" } else { "secrets redacted" }),
     ];
-    let others =
-        others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("; {count} {what}"));
+    let others = String::from_iter(
+        others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("; {count} {what}")),
+    );
     let names = Vec::from_iter(report.tenants.iter().map(|tenant| tenant.as_str()));
     let into = if names.is_empty() || names == ["shared"] {
         String::new()
     } else {
         format!(" into {}", names.join(", "))
     };
-    format!("Imported {}{into}{}.", counted(report.imported, "record", "records"), others.collect::<String>())
+    let kinds = read.iter().filter(|_| read.len() > 1).map(|(what, count)| format!("\n{count:>7}  {what}"));
+    let listed =
+        |title: &str, all: &[String]| String::from_iter(all.iter().map(|it| format!("\n{title}: {it}")));
+    let verb = if *dry_run { "Would import" } else { "Imported" };
+    let settings = listed("Taken", &settings.taken) + &listed("Not taken", &settings.left);
+    format!(
+        "{verb} {}{into}{others}.{}{settings}",
+        counted(report.imported, "record", "records"),
+        String::from_iter(kinds)
+    )
 }
 
 pub(super) fn export(common: &Common, file: Option<&Path>) -> Result<()> {

@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use foldhash::HashSet;
 use jiff::Timestamp;
 use mnemo_sync::{RecordId, Write};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::read::{Expanded, Outline, OutlineQuery, Page, SummaryView, expand, outline};
@@ -68,7 +69,7 @@ impl Derived for Summary {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Compacted {
     pub summaries: usize,
     /// The LLM, if one wrote any.

@@ -3,6 +3,7 @@
 use foldhash::HashSet;
 use jiff::Timestamp;
 use mnemo_sync::RecordId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Summary;
@@ -20,7 +21,7 @@ const MAX_PAGE: usize = 10_000;
 const PAGE_BYTES: usize = 4 << 20;
 
 /// The query of `GET /summaries`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct OutlineQuery {
     agent_id: Option<AgentId>,
     project: Option<String>,
@@ -32,7 +33,7 @@ pub struct OutlineQuery {
 }
 
 /// The query of `GET /summaries/{id}`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Page {
     #[serde(default, deserialize_with = "loose::parsed")]
     offset: Option<usize>,
@@ -40,14 +41,16 @@ pub struct Page {
     limit: Option<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct SummaryView {
     pub id: RecordId,
     pub agent_id: AgentId,
     pub project: Option<String>,
     pub session_id: Option<String>,
     pub depth: u32,
+    #[schemars(with = "String")]
     pub from: Timestamp,
+    #[schemars(with = "String")]
     pub to: Timestamp,
     pub message_count: usize,
     pub message_chars: usize,
@@ -56,13 +59,13 @@ pub struct SummaryView {
     pub text: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Outline {
     /// Oldest first.
     pub summaries: Vec<SummaryView>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Expanded {
     #[serde(flatten)]
     pub summary: SummaryView,
@@ -71,9 +74,10 @@ pub struct Expanded {
     pub next_offset: Option<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Message {
     pub memory_id: RecordId,
+    #[schemars(with = "String")]
     pub timestamp: Timestamp,
     pub text: String,
 }

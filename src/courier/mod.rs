@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use mnemo_courier::{Courier, CourierError, Errand, Problem, ProblemKind, Report, Stick};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::model::ModelMove;
@@ -14,7 +15,7 @@ use crate::input::loose;
 use crate::node::{Node, Tenant};
 
 /// The body of `POST /courier/sync` and `POST /courier/status`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct CourierRequest {
     /// Where the stick is mounted, on the node's machine.
     dir: PathBuf,
@@ -25,7 +26,7 @@ pub struct CourierRequest {
     pad: Option<PathBuf>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Carried {
     #[serde(flatten)]
     pub report: Report,
@@ -34,7 +35,7 @@ pub struct Carried {
     pub notes: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Progress {
     /// Read and written by the sync under way, or by the last.
     pub bytes: u64,

@@ -4,12 +4,13 @@ use std::fs::File;
 
 use anyhow::{Result, ensure};
 use mnemo_courier::{Problem, Stick};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Carried;
 use crate::embed::{Embedder, Pinned};
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ModelMove {
     ToStick,

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::memory::{Category, Memory};
@@ -26,6 +27,7 @@ pub const STATEMENT_CHARS: usize = 240;
     Deserialize,
     strum::Display,
     strum::VariantArray,
+    JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -35,6 +37,12 @@ pub enum News {
     Open,
     Link,
     Lesson,
+}
+
+impl News {
+    pub fn title(self) -> &'static str {
+        ["Done", "Decisions", "Open", "Between agents", "Lessons"][self as usize]
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use mnemo_crypto::NodeId;
 use mnemo_sync::RecordId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Line;
@@ -22,7 +23,7 @@ const WHOLE_CHARS: usize = 16_000;
 /// For the headings, and the count of lines that were left out.
 const FRAME_CHARS: usize = 140;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Latest {
     pub date: String,
     pub age_hours: f64,
@@ -34,16 +35,17 @@ pub struct Latest {
     pub lines: Vec<LineView>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct DreamView {
     pub id: RecordId,
     pub node: NodeId,
+    #[schemars(with = "String")]
     pub at: Timestamp,
     pub model: Option<String>,
     pub notice: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct LineView {
     pub section: News,
     pub text: String,
@@ -174,13 +176,7 @@ impl Brief {
             }));
         kept.sort_by_key(|(line, _)| (line.section, &line.agents, line.when));
         for section in kept.chunk_by(|a, b| a.0.section == b.0.section) {
-            text += match section[0].0.section {
-                News::Done => "\n## Done\n",
-                News::Decision => "\n## Decisions\n",
-                News::Open => "\n## Open\n",
-                News::Link => "\n## Between agents\n",
-                News::Lesson => "\n## Lessons\n",
-            };
+            text += &format!("\n## {}\n", section[0].0.section.title());
             text.extend(section.iter().map(|(_, line)| &**line));
         }
         if kept.len() < self.lines.len() {

@@ -12,6 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::bail;
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::files::Files;
@@ -30,7 +31,7 @@ pub struct Embedder {
     trouble: Mutex<Option<String>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Readiness {
     Ready,
@@ -38,7 +39,7 @@ pub enum Readiness {
     Unavailable,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct EmbedderStatus {
     pub state: Readiness,
     pub model: Option<String>,

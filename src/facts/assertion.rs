@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use mnemo_sync::{NewRecord, Record, RecordId, Write};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, EnumString, VariantArray};
@@ -27,7 +28,9 @@ const MAX_TEXT_BYTES: usize = 64 << 10;
     VariantArray,
     SerializeDisplay,
     DeserializeFromStr,
+    JsonSchema,
 )]
+#[schemars(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive, parse_err_ty = String, parse_err_fn = no_such::<Self>)]
 pub enum Confidence {
     False,
@@ -35,7 +38,7 @@ pub enum Confidence {
     Verified,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Key {
     pub entity: String,
     pub attribute: String,

@@ -4,6 +4,7 @@ pub mod assertion;
 mod clashes;
 mod ladder;
 mod read;
+pub mod retell;
 mod thread;
 mod write;
 
@@ -17,7 +18,7 @@ pub use self::assertion::{Confidence, Key};
 pub use self::clashes::clashes;
 pub use self::read::*;
 use self::thread::Thread;
-pub use self::write::{Demotion, FactDraft, Verdict, demote, forget, set};
+pub use self::write::{Demotion, FactDraft, Verdict, demote, forget, seed, set};
 
 /// Every fact of a tenant, kept in step with the change feed.
 #[derive(Default)]

@@ -1,6 +1,7 @@
 //! Reads facts, their history and their conflicts. Lists are newest first, and their limits are clamped.
 
 use mnemo_sync::RecordId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::assertion::{Assertion, Effect, attribute_name, entity_name};
@@ -11,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::input::loose;
 use crate::node::Tenant;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Fact {
     pub entity: String,
     pub attribute: String,
@@ -24,14 +25,14 @@ pub struct Fact {
     pub last_updated: f64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Lookup {
     pub found: bool,
     #[serde(flatten)]
     pub fact: Option<Fact>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct FactList {
     pub facts: Vec<Fact>,
     pub count: usize,
@@ -39,7 +40,7 @@ pub struct FactList {
     pub total: usize,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Change {
     pub id: RecordId,
     pub entity: String,
@@ -54,18 +55,18 @@ pub struct Change {
     pub changed_at: f64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct History {
     pub history: Vec<Change>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Contradictions {
     contradictions: Vec<Change>,
 }
 
 /// Values that were set on different nodes, neither knowing of the other.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Conflict {
     pub entity: String,
     pub attribute: String,
@@ -73,17 +74,19 @@ pub struct Conflict {
     pub losers: Vec<Fact>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Conflicts {
     pub conflicts: Vec<Conflict>,
 }
 
 /// The query string of every route that reads facts.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 pub struct FactQuery {
     entity: Option<String>,
     attribute: Option<String>,
     value_contains: Option<String>,
+    /// In the entity, the attribute or the value.
+    contains: Option<String>,
     confidence: Option<String>,
     #[serde(default, alias = "changed_since", deserialize_with = "loose::parsed")]
     since: Option<f64>,
@@ -147,6 +150,12 @@ pub fn list(tenant: &Tenant, query: &FactQuery) -> Result<FactList> {
         })
         .filter(|winner| {
             contains.as_ref().is_none_or(|text| winner.strongest.value.to_lowercase().contains(text))
+        })
+        .filter(|Standing { strongest: it, .. }| {
+            let is_in = |text: &str| {
+                [&it.entity, &it.attribute, &it.value].iter().any(|part| part.to_lowercase().contains(text))
+            };
+            query.contains.as_ref().is_none_or(|words| words.to_lowercase().split_whitespace().all(is_in))
         })
         .collect();
     winners.sort_by_key(|winner| std::cmp::Reverse(winner.latest.at));

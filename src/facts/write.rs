@@ -1,6 +1,7 @@
 //! Sets, demotes and erases facts.
 
-use mnemo_sync::{Outcome, Write};
+use mnemo_sync::{Outcome, RecordId, Write};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::assertion::{Assertion, Credit, Effect, clean};
@@ -13,7 +14,7 @@ use crate::memory::Forgotten;
 use crate::node::Tenant;
 
 /// The body of `POST /facts`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct FactDraft {
     entity: String,
     attribute: String,
@@ -27,7 +28,7 @@ pub struct FactDraft {
 }
 
 /// The body of `POST /facts/demote`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Demotion {
     entity: String,
     attribute: String,
@@ -35,7 +36,7 @@ pub struct Demotion {
     pub changed_by: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Verdict {
     pub written: bool,
     pub was_contradiction: bool,
@@ -51,7 +52,7 @@ impl FactDraft {
         key: Key,
         value: String,
         evidence: String,
-        memory: mnemo_sync::RecordId,
+        memory: RecordId,
         agent: &crate::agent::AgentId,
     ) -> Self {
         Self {
@@ -66,14 +67,41 @@ impl FactDraft {
     }
 }
 
+impl FactDraft {
+    /// Checked and redacted, with the number of secrets.
+    fn claim(self) -> Result<(Claim, usize)> {
+        let (key, confidence) =
+            (Key::new(&self.entity, &self.attribute)?, super::read::confidence(&self.confidence)?);
+        let (mut value, mut evidence) = (self.value, not_blank("evidence_source", self.evidence_source)?);
+        let mut by = Credit { memory: self.source_memory_id, agent: self.source_agent };
+        let redactions = clean(&key.attribute, &mut value, &mut evidence, &mut by)?;
+        Ok((Claim { key, value, confidence, evidence, by }, redactions))
+    }
+}
+
 pub fn set(tenant: &Tenant, draft: FactDraft) -> Result<Verdict> {
-    let key = Key::new(&draft.entity, &draft.attribute)?;
-    let confidence = super::read::confidence(&draft.confidence)?;
-    let (mut value, mut evidence) = (draft.value, not_blank("evidence_source", draft.evidence_source)?);
-    let mut by = Credit { memory: draft.source_memory_id, agent: draft.source_agent };
-    let redactions = clean(&key.attribute, &mut value, &mut evidence, &mut by)?;
-    let claim = Claim { key: key.clone(), value, confidence, evidence, by };
-    decide(tenant, &key, redactions, |thread| Some(ladder::assert(thread, claim, tenant.now())))
+    let (claim, redactions) = draft.claim()?;
+    decide(tenant, &claim.key.clone(), tenant.replica.new_id(), redactions, |thread| {
+        Some(ladder::assert(thread, claim, tenant.now()))
+    })
+}
+
+/// As [`set`], but once: importing a file again does not bring back a value that has since been replaced.
+pub fn seed(tenant: &Tenant, draft: FactDraft) -> Result<Outcome> {
+    let (claim, _) = draft.claim()?;
+    let (key, confidence) = (claim.key.clone(), claim.confidence.to_string());
+    let id = RecordId::derive(
+        "mnemo imported fact 1",
+        [&key.entity, &key.attribute, &claim.value, &confidence, &claim.evidence].map(String::as_bytes),
+    );
+    if tenant.replica.is_erased(id)? {
+        return Ok(Outcome::Erased);
+    }
+    if tenant.replica.get(id)?.is_some() {
+        return Ok(Outcome::Unchanged);
+    }
+    let verdict = decide(tenant, &key, id, 0, |thread| Some(ladder::assert(thread, claim, tenant.now())))?;
+    verdict.written.then_some(Outcome::Written).ok_or_else(|| Error::invalid(verdict.reason))
 }
 
 pub fn demote(tenant: &Tenant, demotion: Demotion) -> Result<Verdict> {
@@ -81,7 +109,9 @@ pub fn demote(tenant: &Tenant, demotion: Demotion) -> Result<Verdict> {
     let mut reason = not_blank("reason", demotion.reason)?;
     let mut by = Credit { memory: None, agent: demotion.changed_by };
     let redactions = clean(&key.attribute, &mut String::new(), &mut reason, &mut by)?;
-    decide(tenant, &key, redactions, |thread| ladder::demote(thread, key.clone(), reason, by, tenant.now()))
+    decide(tenant, &key, tenant.replica.new_id(), redactions, |thread| {
+        ladder::demote(thread, key.clone(), reason, by, tenant.now())
+    })
 }
 
 /// Erases a fact with its whole history.
@@ -102,6 +132,7 @@ fn not_blank(field: &str, text: String) -> Result<String> {
 fn decide(
     tenant: &Tenant,
     key: &Key,
+    id: RecordId,
     redactions: usize,
     make: impl FnOnce(&Thread) -> Option<Assertion>,
 ) -> Result<Verdict> {
@@ -112,7 +143,7 @@ fn decide(
         (thread.winner().map(|winner| (winner.strongest.value.clone(), winner.confidence)), make(thread))
     };
     if let Some(assertion) = &assertion
-        && tenant.replica.append(vec![assertion.put(tenant.replica.new_id())])? == [Outcome::Erased]
+        && tenant.replica.append(vec![assertion.put(id)])? == [Outcome::Erased]
     {
         return Err(Error::invalid(
             "the memory in source_memory_id was forgotten, so nothing may be drawn from it",

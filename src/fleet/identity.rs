@@ -1,12 +1,13 @@
 //! Gives a copied or removed node a new key. Its records stay as they are.
 
 use mnemo_crypto::{Card, NodeId, NodeKey};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::node::Node;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Identity {
     pub card: Card,
     pub node: NodeId,
@@ -16,7 +17,7 @@ pub struct Identity {
 }
 
 /// The body of `POST /identity`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Renewal {
     name: Option<String>,
 }
@@ -42,6 +43,6 @@ pub fn renew(node: &Node, renewal: Renewal) -> Result<Identity> {
     }
     node.home.set_identity(&key, card.name())?;
     node.tenure.withdraw();
-    node.restart.notify_one();
+    node.ending.send_replace(Some(crate::node::Ending::Restart));
     Ok(card.into())
 }

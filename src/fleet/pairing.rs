@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use mnemo_crypto::Card;
 use mnemo_sync::{Address, RosterError, TenantName, Ticket};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::peers::{Peer, describe};
@@ -19,7 +20,7 @@ const MAX_LIFETIME_SECONDS: u64 = 7 * 86_400;
 const PATIENCE: Duration = Duration::from_secs(3);
 
 /// The body of `POST /peers`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Introduction {
     card: String,
     address: Option<String>,
@@ -27,7 +28,7 @@ pub struct Introduction {
     tenants: Vec<TenantName>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Added {
     #[serde(flatten)]
     pub peer: Peer,
@@ -36,7 +37,7 @@ pub struct Added {
 }
 
 /// The body of `POST /invitations`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct InviteRequest {
     #[serde(default, deserialize_with = "loose::parsed")]
     expires_in: Option<u64>,
@@ -44,21 +45,22 @@ pub struct InviteRequest {
     sync: Option<SocketAddr>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Invited {
     pub ticket: String,
     pub tenant: TenantName,
+    #[schemars(with = "String")]
     pub expires: Timestamp,
 }
 
 /// The body of `POST /join`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct JoinRequest {
     ticket: String,
     address: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Joined {
     pub tenant: TenantName,
     pub inviter: Peer,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use mnemo_crypto::NodeId;
 use mnemo_sync::{Lag, LinkError, TenantName};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -13,7 +14,7 @@ use crate::node::Node;
 /// A shorter start of an id is too easily another node's.
 const MIN_ID_PREFIX: usize = 6;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Peer {
     pub node: NodeId,
     pub name: String,
@@ -25,8 +26,10 @@ pub struct Peer {
     pub ahead: u64,
     pub lag: BTreeMap<TenantName, Lag>,
     pub address: Option<String>,
+    #[schemars(with = "Option<String>")]
     pub last_seen: Option<Timestamp>,
     /// When it last wrote to a stick whose news has reached this node.
+    #[schemars(with = "Option<String>")]
     pub last_by_stick: Option<Timestamp>,
     /// Erasures that it has not confirmed, if it is reached by stick.
     pub unconfirmed_erasures: Option<u64>,
@@ -35,9 +38,11 @@ pub struct Peer {
     /// Whether two running nodes have its key.
     pub clash: bool,
     pub bytes_received: u64,
+    /// Known while it is connected.
+    pub clock_ahead_seconds: Option<i64>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct PeerList {
     pub peers: Vec<Peer>,
     /// What the owner should act on.
@@ -95,6 +100,7 @@ pub(super) fn describe(node: &Node, id: NodeId, name: String) -> Peer {
         address: if state.connected { seen.or(given) } else { given.or(seen) },
         last_seen: if state.connected { Some(Timestamp::now()) } else { last_seen.max(last_by_stick) },
         trouble: state.trouble.filter(|_| !is_offline),
+        clock_ahead_seconds: state.clock_ahead_ms.map(|millis| millis / 1000),
         clash: state.has_twin,
         bytes_received: state.bytes_received,
     }

@@ -6,12 +6,12 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::Path;
 use axum::http::{HeaderMap, header};
-use axum::response::Response;
 use serde_json::Value;
 
-use super::call::{Call, Params, Payload, blocking};
+use super::call::{Call, Payload, blocking};
+use super::operation::{Body, Part, Query};
 use crate::agent::AgentId;
-use crate::bus::{self, Inbox, InboxRequest, Letter, MAX_WAIT_SECONDS, Stage, a2a};
+use crate::bus::{self, Inbox, InboxRequest, Letter, MAX_WAIT_SECONDS, Message, Reply, Stage, a2a};
 use crate::error::{Error, Result};
 use crate::node::Tenant;
 
@@ -34,33 +34,29 @@ async fn wait_for<T: Send + 'static>(
     }
 }
 
-pub async fn send(call: Call, body: Payload) -> Response {
-    call.answer(|call| {
-        let mut letter: Letter = body.parse()?;
-        let tenant = call.scope.writing(&call.node, &mut letter.from)?;
-        call.scope.check_recipient(&call.node, &tenant, &letter.to.trim().parse()?)?;
-        bus::send(&tenant, letter)
-    })
-    .await
+pub fn send(call: &Call, Body(mut letter): Body<Letter>) -> Result<Message> {
+    let tenant = call.scope.writing(&call.node, &mut letter.from)?;
+    call.scope.check_recipient(&call.node, &tenant, &letter.to.trim().parse()?)?;
+    bus::send(&tenant, letter)
 }
 
-pub async fn reply(call: Call, body: Payload) -> Response {
-    call.answer(|call| bus::reply(&*call.tenant()?, call.scope.agent()?, body.parse()?)).await
+pub fn reply(call: &Call, Body(reply): Body<Reply>) -> Result<Message> {
+    bus::reply(&*call.tenant()?, call.scope.agent()?, reply)
 }
 
-pub async fn get(call: Call, Path(id): Path<String>) -> Response {
-    call.answer(move |call| bus::get(&*call.tenant()?, &id)).await
+pub fn get(call: &Call, Part(id): Part) -> Result<Message> {
+    bus::get(&*call.tenant()?, &id)
 }
 
-pub async fn peek(call: Call, Params(request): Params<InboxRequest>) -> Result<Json<Inbox>> {
+pub async fn peek(call: Call, Query(request): Query<InboxRequest>) -> Result<Inbox> {
     inbox(call, request, false).await
 }
 
-pub async fn pick_up(call: Call, body: Payload) -> Result<Json<Inbox>> {
-    inbox(call, body.parse()?, true).await
+pub async fn pick_up(call: Call, Body(request): Body<InboxRequest>) -> Result<Inbox> {
+    inbox(call, request, true).await
 }
 
-async fn inbox(call: Call, request: InboxRequest, picks_up: bool) -> Result<Json<Inbox>> {
+async fn inbox(call: Call, request: InboxRequest, picks_up: bool) -> Result<Inbox> {
     let agent = call.scope.recipient(request.agent_id.as_deref())?;
     let tenant = call.scope.reading(&call.node, Some(&agent.to_string()))?;
     let seconds =
@@ -68,9 +64,7 @@ async fn inbox(call: Call, request: InboxRequest, picks_up: bool) -> Result<Json
     let patience = seconds
         .ok_or_else(|| Error::in_field("wait", format!("choose from 0 to {MAX_WAIT_SECONDS} seconds")))?;
     let look = move |tenant: &Tenant| bus::inbox(tenant, &agent, &request, picks_up);
-    wait_for(&tenant, Duration::from_secs_f64(patience), look, |inbox| !inbox.messages.is_empty())
-        .await
-        .map(Json)
+    wait_for(&tenant, Duration::from_secs_f64(patience), look, |inbox| !inbox.messages.is_empty()).await
 }
 
 /// The address in it is the one by which the caller came.
@@ -95,7 +89,7 @@ pub async fn rpc(call: Call, Path(agent): Path<String>, body: Payload) -> Result
     .await?;
     if let Some(id) = message.as_ref().ok().filter(|_| request.blocks()).map(|message| message.id.to_string())
     {
-        let is_over = |message: &bus::Message| matches!(message.state, Stage::Closed | Stage::Failed);
+        let is_over = |message: &Message| matches!(message.state, Stage::Closed | Stage::Failed);
         message = wait_for(&tenant, A2A_PATIENCE, move |tenant| bus::get(tenant, &id), is_over)
             .await
             .map_err(Into::into);

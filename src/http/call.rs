@@ -1,18 +1,14 @@
-//! The parts of a request that handlers take: its tenant, its body and its query.
+//! The parts of a request that handlers take: its tenant and its body.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
 use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
-use axum::response::{IntoResponse, Response};
 use http_body_util::BodyExt;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::reply::in_query;
 use crate::access::{Caller, Scope};
 use crate::error::{Error, Result};
 use crate::input::json;
@@ -45,14 +41,6 @@ impl Call {
     pub fn tenant(&self) -> Result<Arc<Tenant>> {
         self.scope.reading(&self.node, None)
     }
-
-    /// Runs `operation` off the threads that carry requests, and answers with its result.
-    pub async fn answer<T: Serialize>(
-        self,
-        operation: impl FnOnce(&Self) -> Result<T> + Send + 'static,
-    ) -> Response {
-        blocking(move || Ok(Json(operation(&self)?).into_response())).await.into_response()
-    }
 }
 
 /// Runs `work` off the threads that carry requests.
@@ -63,7 +51,7 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send
 
 /// A body within the limit, not yet parsed.
 #[derive(Clone)]
-pub struct Payload(Vec<u8>);
+pub struct Payload(pub Vec<u8>);
 
 impl Payload {
     /// For the one field whose `null` is not the same as its absence.
@@ -103,16 +91,4 @@ pub fn drain(mut body: Body) {
         DRAIN_FOR,
         async move { while let Some(Ok(_)) = body.frame().await {} },
     ));
-}
-
-/// The query string, as a `T`.
-pub struct Params<T>(pub T);
-
-impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Params<T> {
-    type Rejection = Response;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> std::result::Result<Self, Response> {
-        let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
-        json::typed(serde_urlencoded::Deserializer::new(pairs)).map(Self).map_err(in_query)
-    }
 }

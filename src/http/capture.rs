@@ -1,58 +1,48 @@
 //! Capture, sessions, trajectories and the brief.
 
-use axum::extract::Path;
-use axum::response::Response;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::call::{Call, Params, Payload};
-use crate::brief::{self, BriefRequest};
+use super::call::{Call, Payload};
+use super::operation::{Body, Part, Query};
+use crate::brief::{self, Brief, BriefRequest};
+use crate::capture::pause::{self, PauseRequest};
+use crate::capture::prune::{self, PruneRequest, Pruned};
 use crate::capture::sessions::{self, Exchange, SessionQuery};
-use crate::capture::{pause, prune, store, watcher};
+use crate::capture::store::{self, Logs, Stored};
+use crate::capture::watcher;
 use crate::error::Result;
-use crate::trajectory::{self, TrajectoryQuery};
+use crate::trajectory::{self, Trajectories, Trajectory, TrajectoryQuery};
 
 #[derive(serde::Deserialize)]
 struct Author {
     agent_id: Option<String>,
 }
 
-pub async fn ingest(call: Call, body: Payload) -> Response {
-    call.answer(|call| {
-        let mut exchange: Exchange = body.parse()?;
-        sessions::ingest(&call.node, &*call.scope.writing(&call.node, &mut exchange.agent_id)?, exchange)
-    })
-    .await
+pub fn ingest(call: &Call, Body(mut exchange): Body<Exchange>) -> Result<Value> {
+    sessions::ingest(&call.node, &*call.scope.writing(&call.node, &mut exchange.agent_id)?, exchange)
 }
 
-pub async fn sessions(call: Call, Params(query): Params<SessionQuery>) -> Response {
-    call.answer(move |call| sessions::list(&*call.tenant()?, &query.or_agent(call.scope.own_agent()))).await
+pub fn sessions(call: &Call, Query(query): Query<SessionQuery>) -> Result<Value> {
+    sessions::list(&*call.tenant()?, &query.or_agent(call.scope.own_agent()))
 }
 
-pub async fn recent(call: Call, Params(query): Params<SessionQuery>) -> Response {
-    call.answer(move |call| sessions::recent(&*call.tenant()?, &query.or_agent(call.scope.own_agent()))).await
+pub fn recent(call: &Call, Query(query): Query<SessionQuery>) -> Result<Value> {
+    sessions::recent(&*call.tenant()?, &query.or_agent(call.scope.own_agent()))
 }
 
-pub async fn transcript(call: Call, Path(id): Path<String>, Params(query): Params<SessionQuery>) -> Response {
-    call.answer(move |call| {
-        sessions::transcript(&*call.tenant()?, &id, &query.or_agent(call.scope.own_agent()))
-    })
-    .await
+pub fn transcript(call: &Call, (Part(id), Query(query)): (Part, Query<SessionQuery>)) -> Result<Value> {
+    sessions::transcript(&*call.tenant()?, &id, &query.or_agent(call.scope.own_agent()))
 }
 
-pub async fn pause(call: Call, body: Payload) -> Response {
-    call.answer(|call| pause::pause(&call.node, call.scope.narrowed(&call.node)?.as_ref(), body.parse()?))
-        .await
+pub fn pause(call: &Call, Body(request): Body<PauseRequest>) -> Result<Value> {
+    pause::pause(&call.node, call.scope.narrowed(&call.node)?.as_ref(), request)
 }
 
-pub async fn resume(call: Call) -> Response {
-    call.answer(|call| pause::resume(&call.node, call.scope.narrowed(&call.node)?.as_ref())).await
+pub fn resume(call: &Call, (): ()) -> Result<Value> {
+    pause::resume(&call.node, call.scope.narrowed(&call.node)?.as_ref())
 }
 
-pub async fn status(call: Call) -> Response {
-    call.answer(describe).await
-}
-
-pub(super) fn describe(call: &Call) -> Result<serde_json::Value> {
+pub fn status(call: &Call, (): ()) -> Result<Value> {
     let mut status = pause::status(&call.node, call.scope.narrowed(&call.node)?.as_ref());
     let tally = watcher::tally(&call.node.home);
     if !tally.is_empty() {
@@ -63,30 +53,23 @@ pub(super) fn describe(call: &Call) -> Result<serde_json::Value> {
     Ok(status)
 }
 
-pub async fn store(call: Call, body: Payload) -> Response {
-    call.answer(|call| store::store(&call.node, body.parse()?)).await
+pub fn store(call: &Call, Body(logs): Body<Logs>) -> Result<Stored> {
+    store::store(&call.node, logs)
 }
 
-pub async fn prune(call: Call, body: Payload) -> Response {
-    call.answer(|call| prune::prune(&call.node, &*call.tenant()?, body.parse()?)).await
+pub fn prune(call: &Call, Body(request): Body<PruneRequest>) -> Result<Pruned> {
+    prune::prune(&call.node, &*call.tenant()?, request)
 }
 
-pub async fn brief(call: Call, Params(request): Params<BriefRequest>) -> Response {
-    call.answer(|call| brief::brief(&*call.tenant()?, request)).await
+pub fn brief(call: &Call, Query(request): Query<BriefRequest>) -> Result<Brief> {
+    brief::brief(&*call.tenant()?, request)
 }
 
-pub async fn save_trajectory(call: Call, body: Payload) -> Response {
-    call.answer(|call| {
-        let (Author { mut agent_id }, trajectory) = (body.clone().parse()?, body.parse()?);
-        trajectory::save(&*call.scope.writing(&call.node, &mut agent_id)?, agent_id, trajectory)
-    })
-    .await
+pub fn save_trajectory(call: &Call, (body, Body(trajectory)): (Payload, Body<Trajectory>)) -> Result<Value> {
+    let Author { mut agent_id } = body.parse()?;
+    trajectory::save(&*call.scope.writing(&call.node, &mut agent_id)?, agent_id, trajectory)
 }
 
-pub async fn recall_trajectory(call: Call, body: Payload) -> Response {
-    call.answer(|call| {
-        let query: TrajectoryQuery = body.parse()?;
-        trajectory::recall(&*call.scope.reading(&call.node, query.agent_id.as_deref())?, query)
-    })
-    .await
+pub fn recall_trajectory(call: &Call, Body(query): Body<TrajectoryQuery>) -> Result<Trajectories> {
+    trajectory::recall(&*call.scope.reading(&call.node, query.agent_id.as_deref())?, query)
 }

@@ -1,59 +1,53 @@
 //! Dreams, summaries, preflight, and the upkeep of notes.
 
-use axum::extract::Path;
-use axum::response::Response;
+use super::call::Call;
+use super::operation::{Body, Part, Query};
+use crate::compact::{self, Compacted, Expanded, Outline, OutlineQuery, Page};
+use crate::dream::{self, Latest};
+use crate::duty::{self, Dreamt};
+use crate::error::{Error, Result};
+use crate::llm::policy::{self, Policy};
+use crate::memory::duplicates::{self, DuplicateQuery, Duplicates};
+use crate::memory::refine::{self, Reclassified, ReclassifyRequest};
+use crate::recall::preflight::{self, Checked, PreflightRequest};
 
-use super::call::{Call, Params, Payload};
-use crate::compact::{self, OutlineQuery, Page};
-use crate::error::Error;
-use crate::llm::policy;
-use crate::memory::duplicates::{self, DuplicateQuery};
-use crate::memory::refine;
-use crate::recall::preflight::{self, PreflightRequest};
-use crate::{dream, duty};
-
-pub async fn latest(call: Call) -> Response {
-    let none = || Error::NotFound("there is no dream yet; `mnemo dream --now` makes one".into());
-    call.answer(move |call| dream::latest(&*call.tenant()?)?.ok_or_else(none)).await
+pub fn latest(call: &Call, (): ()) -> Result<Latest> {
+    dream::latest(&*call.tenant()?)?
+        .ok_or_else(|| Error::NotFound("there is no dream yet; `mnemo dream --now` makes one".into()))
 }
 
-pub async fn dream_now(call: Call) -> Response {
-    call.answer(|call| duty::request(&call.node, &*call.tenant()?)).await
+pub fn dream_now(call: &Call, (): ()) -> Result<Dreamt> {
+    duty::request(&call.node, &*call.tenant()?)
 }
 
-pub async fn outline(call: Call, Params(query): Params<OutlineQuery>) -> Response {
-    call.answer(move |call| compact::outline(&*call.tenant()?, &query)).await
+pub fn outline(call: &Call, Query(query): Query<OutlineQuery>) -> Result<Outline> {
+    compact::outline(&*call.tenant()?, &query)
 }
 
-pub async fn expand(call: Call, Path(id): Path<String>, Params(page): Params<Page>) -> Response {
-    call.answer(move |call| compact::expand(&*call.tenant()?, &id, &page)).await
+pub fn expand(call: &Call, (Part(id), Query(page)): (Part, Query<Page>)) -> Result<Expanded> {
+    compact::expand(&*call.tenant()?, &id, &page)
 }
 
-pub async fn compact(call: Call) -> Response {
-    call.answer(|call| call.tenant().and_then(|tenant| compact::compact(&tenant, &mut tenant.llm_run())))
-        .await
+pub fn compact(call: &Call, (): ()) -> Result<Compacted> {
+    call.tenant().and_then(|tenant| compact::compact(&tenant, &mut tenant.llm_run()))
 }
 
-pub async fn preflight(call: Call, body: Payload) -> Response {
-    call.answer(|call| {
-        let request: PreflightRequest = body.parse()?;
-        preflight::preflight(&*call.scope.reading(&call.node, request.agent_id.as_deref())?, request)
-    })
-    .await
+pub fn preflight(call: &Call, Body(request): Body<PreflightRequest>) -> Result<Checked> {
+    preflight::preflight(&*call.scope.reading(&call.node, request.agent_id.as_deref())?, request)
 }
 
-pub async fn duplicates(call: Call, Params(query): Params<DuplicateQuery>) -> Response {
-    call.answer(move |call| duplicates::duplicates(&*call.tenant()?, &query)).await
+pub fn duplicates(call: &Call, Query(query): Query<DuplicateQuery>) -> Result<Duplicates> {
+    duplicates::duplicates(&*call.tenant()?, &query)
 }
 
-pub async fn reclassify(call: Call, body: Payload) -> Response {
-    call.answer(|call| refine::reclassify(&call.node, &*call.tenant()?, &body.parse()?)).await
+pub fn reclassify(call: &Call, Body(request): Body<ReclassifyRequest>) -> Result<Reclassified> {
+    refine::reclassify(&call.node, &*call.tenant()?, &request)
 }
 
-pub async fn policy(call: Call) -> Response {
-    call.answer(|call| Ok(policy::get(&call.tenant()?.replica))).await
+pub fn policy(call: &Call, (): ()) -> Result<Policy> {
+    Ok(policy::get(&call.tenant()?.replica))
 }
 
-pub async fn set_policy(call: Call, body: Payload) -> Response {
-    call.answer(|call| policy::set(&call.tenant()?.replica, body.parse()?)).await
+pub fn set_policy(call: &Call, Body(policy): Body<Policy>) -> Result<Policy> {
+    policy::set(&call.tenant()?.replica, policy)
 }

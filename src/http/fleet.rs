@@ -1,44 +1,45 @@
 //! Peers, pairing, identity and sticks.
 
-use axum::extract::Path;
-use axum::response::Response;
+use super::call::Call;
+use super::operation::{Body, Part};
+use crate::courier::{self, Carried, CourierRequest, Progress};
+use crate::error::Result;
+use crate::fleet::identity::{self, Identity, Renewal};
+use crate::fleet::pairing::{self, Added, Introduction, InviteRequest, Invited, JoinRequest, Joined};
+use crate::fleet::peers::{self, Peer, PeerList};
 
-use super::call::{Call, Payload};
-use crate::courier;
-use crate::fleet::{identity, pairing, peers};
-
-pub async fn peers(call: Call) -> Response {
-    call.answer(|call| Ok(peers::list(&call.node))).await
+pub fn peers(call: &Call, (): ()) -> Result<PeerList> {
+    Ok(peers::list(&call.node))
 }
 
-pub async fn add_peer(call: Call, body: Payload) -> Response {
-    call.answer(|call| pairing::add(&call.node, body.parse()?, call.scope.named_tenant())).await
+pub fn add_peer(call: &Call, Body(introduction): Body<Introduction>) -> Result<Added> {
+    pairing::add(&call.node, introduction, call.scope.named_tenant())
 }
 
-pub async fn remove_peer(call: Call, Path(peer): Path<String>) -> Response {
-    call.answer(move |call| peers::remove(&call.node, &peer, call.scope.named_tenant())).await
+pub fn remove_peer(call: &Call, Part(peer): Part) -> Result<Peer> {
+    peers::remove(&call.node, &peer, call.scope.named_tenant())
 }
 
-pub async fn invite(call: Call, body: Payload) -> Response {
-    call.answer(|call| pairing::invite(&call.node, body.parse()?, call.scope.named_tenant())).await
+pub fn invite(call: &Call, Body(request): Body<InviteRequest>) -> Result<Invited> {
+    pairing::invite(&call.node, request, call.scope.named_tenant())
 }
 
-pub async fn join(call: Call, body: Payload) -> Response {
-    call.answer(|call| pairing::join(&call.node, body.parse()?, call.scope.named_tenant())).await
+pub fn join(call: &Call, Body(request): Body<JoinRequest>) -> Result<Joined> {
+    pairing::join(&call.node, request, call.scope.named_tenant())
 }
 
-pub async fn renew(call: Call, body: Payload) -> Response {
-    call.answer(|call| identity::renew(&call.node, body.parse()?)).await
+pub fn renew(call: &Call, Body(renewal): Body<Renewal>) -> Result<Identity> {
+    identity::renew(&call.node, renewal)
 }
 
-pub async fn sync_stick(call: Call, body: Payload) -> Response {
-    call.answer(|call| courier::sync(&call.node, &*call.tenant()?, body.parse()?)).await
+pub fn sync_stick(call: &Call, Body(request): Body<CourierRequest>) -> Result<Carried> {
+    courier::sync(&call.node, &*call.tenant()?, request)
 }
 
-pub async fn stick_status(call: Call, body: Payload) -> Response {
-    call.answer(|call| courier::status(&call.node, body.parse()?)).await
+pub fn stick_status(call: &Call, Body(request): Body<CourierRequest>) -> Result<Carried> {
+    courier::status(&call.node, request)
 }
 
-pub async fn stick_progress(call: Call) -> Response {
-    call.answer(|call| Ok(courier::progress(&call.node))).await
+pub fn stick_progress(call: &Call, (): ()) -> Result<Progress> {
+    Ok(courier::progress(&call.node))
 }

@@ -2,8 +2,9 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::time::Instant;
 
-use axum::extract::{ConnectInfo, Request, State};
+use axum::extract::{ConnectInfo, MatchedPath, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
@@ -27,6 +28,8 @@ pub enum Audience {
     Readers,
     Writers,
     Owner,
+    /// The owner, by token or by a browser that is signed in.
+    Browser,
 }
 
 pub async fn admit(
@@ -35,17 +38,28 @@ pub async fn admit(
     next: Next,
 ) -> Response {
     // Only a call from inside this process can bring its caller with it.
-    let caller = request.extensions_mut().remove().unwrap_or_else(|| identify(&node, &request));
+    let (mut caller, began) =
+        (request.extensions_mut().remove().unwrap_or_else(|| identify(&node, &request)), Instant::now());
+    let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str).to_owned();
+    if audience == Audience::Browser && matches!(caller, Caller::Stranger | Caller::AnyAgent) {
+        if !super::dashboard::is_signed_in(&node, request.uri(), request.headers()) {
+            return super::dashboard::signed_out();
+        }
+        caller = Caller::Owner;
+    }
     let refusal = check_site(&node, request.headers()).err().or(match (audience, &caller) {
         (Audience::Anyone, _) | (_, Caller::Owner) => None,
-        (_, Caller::Stranger) | (Audience::Owner, Caller::Loopback) => {
+        (_, Caller::Stranger) | (Audience::Owner, Caller::AnyAgent) => {
             Some((StatusCode::UNAUTHORIZED, NEEDS_TOKEN))
         }
-        (Audience::Owner, _) => {
+        (Audience::Owner | Audience::Browser, _) => {
             Some((StatusCode::FORBIDDEN, "Forbidden: only the owner's token may do this\n"))
         }
         (Audience::Writers, Caller::Agent(token)) if token.read_only => {
             Some((StatusCode::FORBIDDEN, "Forbidden: this token is read-only\n"))
+        }
+        (_, Caller::Agent(token)) if token.routes.as_ref().is_some_and(|routes| !routes.contains(&route)) => {
+            Some((StatusCode::FORBIDDEN, "Forbidden: this token is not for this route\n"))
         }
         (Audience::Readers | Audience::Writers, _) => None,
     });
@@ -54,7 +68,10 @@ pub async fn admit(
         return (status, [(header::WWW_AUTHENTICATE, "Bearer")], why).into_response();
     }
     request.extensions_mut().insert(caller);
-    next.run(request).await
+    let route = format!("{} {route}", request.method());
+    let response = next.run(request).await;
+    super::metrics::note(route, response.status(), began.elapsed());
+    response
 }
 
 fn identify(node: &Node, request: &Request) -> Caller {
@@ -68,7 +85,7 @@ fn identify(node: &Node, request: &Request) -> Caller {
         && ["forwarded", "x-forwarded-for"].iter().all(|name| text(name).is_none());
     match text("x-api-key").or_else(|| bearer().map(|(_, token)| token.trim())) {
         Some(token) => access::identify(node, token),
-        None if is_local && node.home.config.http.trust_loopback => Caller::Loopback,
+        None if is_local && node.home.config.http.trust_loopback => Caller::AnyAgent,
         None => Caller::Stranger,
     }
 }

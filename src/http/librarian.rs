@@ -1,26 +1,23 @@
 //! The librarian.
 
-use axum::response::Response;
+use super::call::Call;
+use super::operation::Body;
+use crate::error::Result;
+use crate::librarian::{self, Files, FindRequest, Grant, IndexRequest, Refreshed, Status};
 
-use super::call::{Call, Payload};
-use crate::librarian;
-
-pub async fn find(call: Call, body: Payload) -> Response {
-    call.answer(|call| {
-        call.scope.check_files(&call.node)?;
-        librarian::find(&call.node.librarian, &body.parse()?)
-    })
-    .await
+pub fn find(call: &Call, Body(request): Body<FindRequest>) -> Result<Files> {
+    call.scope.check_files(&call.node)?;
+    librarian::find(&call.node.librarian, &request)
 }
 
-pub async fn index(call: Call, body: Payload) -> Response {
-    call.answer(|call| librarian::index(&call.node, body.parse()?)).await
+pub fn index(call: &Call, Body(request): Body<IndexRequest>) -> Result<Refreshed> {
+    librarian::index(&call.node, request)
 }
 
-pub async fn grant(call: Call, body: Payload) -> Response {
-    call.answer(|call| librarian::grant(&call.node, body.parse()?)).await
+pub fn grant(call: &Call, Body(grant): Body<Grant>) -> Result<Status> {
+    librarian::grant(&call.node, grant)
 }
 
-pub async fn status(call: Call) -> Response {
-    call.answer(|call| call.node.librarian.status()).await
+pub fn status(call: &Call, (): ()) -> Result<Status> {
+    call.node.librarian.status()
 }

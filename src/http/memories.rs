@@ -1,64 +1,68 @@
 //! `/context`, `/writeback` and `/memories`.
 
-use axum::extract::Path;
-use axum::response::Response;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::call::{Call, Params, Payload};
+use super::call::Call;
+use super::operation::{Body, Part, Query};
 use crate::capture::pause;
-use crate::memory::{self, Draft, ListRequest, Selection};
-use crate::recall::{self, RecallRequest};
+use crate::error::Result;
+use crate::memory::{
+    self, Amendment, Draft, ForgetRequest, Forgotten, ListRequest, MemoryPage, MemoryView, Saved, Selected,
+    Selection,
+};
+use crate::recall::{self, RecallRequest, Recalled};
 
-pub async fn recall(call: Call, body: Payload) -> Response {
-    call.answer(|call| {
-        let request: RecallRequest = body.parse()?;
-        recall::recall(&*call.scope.reading(&call.node, request.agent_id.as_deref())?, request)
-    })
-    .await
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Written {
+    Saved(Saved),
+    Paused { status: &'static str, memory_id: &'static str, agent_id: Option<String>, message: &'static str },
 }
 
-pub async fn save(call: Call, body: Payload) -> Response {
-    call.answer(|call| {
-        let mut draft: Draft = body.parse()?;
-        let tenant = call.scope.writing(&call.node, &mut draft.agent_id)?;
-        call.scope.check_ids(&tenant, &draft.supersedes)?;
-        let now = jiff::Timestamp::now();
-if pause::was_paused(&call.node, tenant.name(), draft.noted_since.unwrap_or(now)..=now) && draft.is_automatic() {
-            return Ok(json!({"status": "paused", "memory_id": "", "agent_id": draft.agent_id, "message": "Capture is paused; not saved"}));
-        }
-        Ok(json!(memory::save(&tenant, draft)?))
-    })
-    .await
+pub fn recall(call: &Call, Body(request): Body<RecallRequest>) -> Result<Recalled> {
+    recall::recall(&*call.scope.reading(&call.node, request.agent_id.as_deref())?, request)
 }
 
-pub async fn list(
-    call: Call,
-    Params(selection): Params<Selection>,
-    Params(page): Params<ListRequest>,
-) -> Response {
-    call.answer(move |call| memory::list(&*call.tenant()?, &selection, &page)).await
+pub fn save(call: &Call, Body(mut draft): Body<Draft>) -> Result<Written> {
+    let (tenant, now) = (call.scope.writing(&call.node, &mut draft.agent_id)?, jiff::Timestamp::now());
+    call.scope.check_ids(&tenant, &draft.supersedes)?;
+    if pause::was_paused(&call.node, tenant.name(), draft.noted_since.unwrap_or(now)..=now)
+        && draft.is_automatic()
+    {
+        return Ok(Written::Paused {
+            status: "paused",
+            memory_id: "",
+            agent_id: draft.agent_id,
+            message: "Capture is paused; not saved",
+        });
+    }
+    memory::save(&tenant, draft).map(Written::Saved)
 }
 
-pub async fn get(call: Call, Path(id): Path<String>) -> Response {
-    call.answer(move |call| memory::get(&*call.scope.holding(&call.node, &id)?, &id)).await
+pub fn list(
+    call: &Call,
+    (Query(selection), Query(page)): (Query<Selection>, Query<ListRequest>),
+) -> Result<MemoryPage> {
+    memory::list(&*call.tenant()?, &selection, &page)
 }
 
-pub async fn amend(call: Call, Path(id): Path<String>, body: Payload) -> Response {
-    call.answer(move |call| memory::amend(&*call.scope.holding(&call.node, &id)?, &id, body.parse()?)).await
+pub fn get(call: &Call, Part(id): Part) -> Result<MemoryView> {
+    memory::get(&*call.scope.holding(&call.node, &id)?, &id)
 }
 
-pub async fn forget_one(call: Call, Path(id): Path<String>) -> Response {
-    call.answer(move |call| memory::forget_one(&*call.scope.holding(&call.node, &id)?, &id)).await
+pub fn amend(call: &Call, (Part(id), Body(amendment)): (Part, Body<Amendment>)) -> Result<MemoryView> {
+    memory::amend(&*call.scope.holding(&call.node, &id)?, &id, amendment)
 }
 
-pub async fn select(call: Call, body: Payload) -> Response {
-    call.answer(|call| {
-        let selection: Selection = body.parse()?;
-        memory::select(&*call.scope.reading(&call.node, selection.agent_id.as_deref())?, selection)
-    })
-    .await
+pub fn forget_one(call: &Call, Part(id): Part) -> Result<Forgotten> {
+    memory::forget_one(&*call.scope.holding(&call.node, &id)?, &id)
 }
 
-pub async fn forget(call: Call, body: Payload) -> Response {
-    call.answer(|call| memory::forget(&*call.tenant()?, body.parse()?)).await
+pub fn select(call: &Call, Body(selection): Body<Selection>) -> Result<Selected> {
+    memory::select(&*call.scope.reading(&call.node, selection.agent_id.as_deref())?, selection)
+}
+
+pub fn forget(call: &Call, Body(request): Body<ForgetRequest>) -> Result<Forgotten> {
+    memory::forget(&*call.tenant()?, request)
 }

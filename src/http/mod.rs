@@ -3,6 +3,7 @@
 mod bus;
 mod call;
 mod capture;
+mod dashboard;
 mod dream;
 mod facts;
 mod fleet;
@@ -11,7 +12,10 @@ mod health;
 mod librarian;
 mod mcp;
 mod memories;
+mod metrics;
 mod node;
+mod openapi;
+mod operation;
 mod passport;
 mod reply;
 mod server;
@@ -22,23 +26,14 @@ mod tests;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::handler::Handler;
-use axum::http::{Method, StatusCode};
+use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
-use axum::routing::{MethodRouter, on};
 
 pub use self::call::TENANT_HEADER;
-use self::gate::Audience::{self, Anyone, Owner, Readers, Writers};
+use self::gate::Audience::{Anyone, Browser, Owner, Readers, Writers};
+use self::operation::{Route, in_place, other, route};
 pub use self::server::{Addresses, serve, stop_signal};
 use crate::node::Node;
-
-struct Route {
-    #[cfg_attr(not(test), expect(dead_code))]
-    method: Method,
-    path: &'static str,
-    audience: Audience,
-    handler: MethodRouter<Arc<Node>>,
-}
 
 fn routes() -> Vec<Route> {
     vec![
@@ -58,7 +53,7 @@ fn routes() -> Vec<Route> {
         route("GET /facts/contradictions", Readers, facts::contradictions),
         route("GET /facts/conflicts", Readers, facts::conflicts),
         route("GET /facts/history/{entity}/{*attribute}", Readers, facts::history),
-        route("GET /facts/{entity}/{*attribute}", Readers, facts::get),
+        in_place("GET /facts/{entity}/{*attribute}", Readers, facts::get),
         route("DELETE /facts/{entity}/{*attribute}", Owner, facts::forget),
         route("POST /trajectory/save", Writers, capture::save_trajectory),
         route("POST /trajectory/recall", Readers, capture::recall_trajectory),
@@ -84,11 +79,11 @@ fn routes() -> Vec<Route> {
         route("POST /policy", Owner, dream::set_policy),
         route("POST /bus/send", Writers, bus::send),
         route("POST /bus/reply", Writers, bus::reply),
-        route("GET /bus/inbox", Readers, bus::peek),
-        route("POST /bus/inbox", Writers, bus::pick_up),
+        in_place("GET /bus/inbox", Readers, bus::peek),
+        in_place("POST /bus/inbox", Writers, bus::pick_up),
         route("GET /bus/messages/{id}", Readers, bus::get),
-        route("GET /a2a/{agent}/.well-known/agent-card.json", Readers, bus::card),
-        route("POST /a2a/{agent}", Writers, bus::rpc),
+        other("GET /a2a/{agent}/.well-known/agent-card.json", Readers, bus::card),
+        other("POST /a2a/{agent}", Writers, bus::rpc),
         route("POST /librarian/find", Readers, librarian::find),
         route("POST /librarian/index", Owner, librarian::index),
         route("POST /librarian/grant", Owner, librarian::grant),
@@ -103,12 +98,21 @@ fn routes() -> Vec<Route> {
         route("GET /passport/audit", Owner, passport::trail),
         route("GET /passport/denylist", Owner, passport::denylist),
         route("POST /passport/denylist", Owner, passport::deny),
-        route("POST /mcp", Readers, mcp::mcp),
+        other("POST /mcp", Readers, mcp::mcp),
         route("GET /vec/status", Owner, node::vector_status),
         route("POST /vec/backfill", Owner, node::backfill),
         route("POST /import", Owner, node::import),
-        route("GET /export", Owner, node::export),
+        other("GET /export", Owner, node::export),
         route("GET /status", Owner, node::status),
+        route("POST /shutdown", Owner, node::shut_down),
+        other("GET /metrics", Readers, metrics::metrics),
+        route("GET /openapi.json", Readers, openapi::document),
+        route("POST /sign-in", Owner, dashboard::sign_in),
+        other("GET /sign-in", Anyone, dashboard::enter),
+        other("GET /ui.css", Anyone, dashboard::style),
+        other("GET /", Browser, dashboard::page),
+        other("GET /ui/{page}", Browser, dashboard::page),
+        other("POST /ui/{page}", Browser, dashboard::act),
         route("GET /peers", Owner, fleet::peers),
         route("POST /peers", Owner, fleet::add_peer),
         route("DELETE /peers/{node}", Owner, fleet::remove_peer),
@@ -127,12 +131,6 @@ fn routes() -> Vec<Route> {
         route("POST /tokens", Owner, tenants::create_token),
         route("DELETE /tokens/{id}", Owner, tenants::revoke_token),
     ]
-}
-
-fn route<T: 'static>(line: &'static str, audience: Audience, handler: impl Handler<T, Arc<Node>>) -> Route {
-    let (method, path) = line.split_once(' ').expect("a method and a path");
-    let method: Method = method.parse().expect("a method");
-    Route { handler: on(method.clone().try_into().expect("a usual method"), handler), method, path, audience }
 }
 
 pub fn router(node: Arc<Node>) -> Router {

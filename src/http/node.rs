@@ -5,30 +5,37 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use http_body_util::Channel;
 
-use super::call::{Call, Params, Payload};
-use crate::error::Error;
-use crate::node::status;
-use crate::recall::coverage::{self, CoverageRequest};
-use crate::transfer::{self, Export, ExportRequest};
+use super::call::Call;
+use super::operation::{Body as Sent, Given, Query};
+use crate::error::{Error, Result};
+use crate::node::Ending;
+use crate::node::status::{self, Status};
+use crate::recall::coverage::{self, Backfilled, Coverage, CoverageRequest};
+use crate::transfer::{self, Export, ExportRequest, ImportRequest, Imported};
 
-pub async fn status(call: Call) -> Response {
-    call.answer(|call| status::status(&call.node)).await
+pub fn status(call: &Call, (): ()) -> Result<Status> {
+    status::status(&call.node)
 }
 
-pub async fn vector_status(call: Call, Params(request): Params<CoverageRequest>) -> Response {
-    call.answer(move |call| coverage::status(&call.node, &*call.tenant()?, &request)).await
+pub fn shut_down(call: &Call, (): ()) -> Result<serde_json::Value> {
+    call.node.ending.send_replace(Some(Ending::Stop));
+    Ok(serde_json::json!({"status": "stopping"}))
 }
 
-pub async fn backfill(call: Call, Params(request): Params<CoverageRequest>) -> Response {
-    call.answer(move |call| coverage::backfill(&*call.tenant()?, &request)).await
+pub fn vector_status(call: &Call, Query(request): Query<CoverageRequest>) -> Result<Coverage> {
+    coverage::status(&call.node, &*call.tenant()?, &request)
 }
 
-pub async fn import(call: Call, body: Payload) -> Response {
-    call.answer(|call| transfer::import(&call.node, call.scope.named_tenant(), body.parse()?)).await
+pub fn backfill(call: &Call, Query(request): Query<CoverageRequest>) -> Result<Backfilled> {
+    coverage::backfill(&*call.tenant()?, &request)
+}
+
+pub fn import(call: &Call, Sent(request): Sent<ImportRequest>) -> Result<Imported> {
+    transfer::import(&call.node, call.scope.named_tenant(), request)
 }
 
 /// A failure part way breaks the connection, so that a short export cannot pass for a whole one.
-pub async fn export(call: Call, Params(request): Params<ExportRequest>) -> Result<Response, Error> {
+pub async fn export(call: Call, Given(Query(request)): Given<Query<ExportRequest>>) -> Result<Response> {
     let tenant = call.tenant()?;
     let (mut sender, body) = Channel::<Bytes, Error>::new(1);
     let runtime = tokio::runtime::Handle::current();

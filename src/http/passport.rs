@@ -1,65 +1,58 @@
 //! The passport.
 
-use axum::response::Response;
-use serde::Serialize;
-
 use super::call::{Call, Payload};
+use super::operation::Body;
 use crate::error::Result;
-use crate::passport::denylist::{self, Denylist};
-use crate::passport::{self, Actor, Book};
+use crate::passport::denylist::{self, Denial, Denylist};
+use crate::passport::{
+    self, Actor, Amended, Amendment, Book, Context, ContextRequest, Observed, Pending, PendingRequest,
+    Profile, Promoted, Promotion, Proposal, Trail,
+};
 
-async fn with_book<T: Serialize>(
-    call: Call,
-    operation: impl FnOnce(&Book<'_>, &Denylist, &Actor) -> Result<T> + Send + 'static,
-) -> Response {
-    call.answer(|call| {
-        let (tenant, denylist) = (call.tenant()?, call.node.denylist.read().clone());
-        let actor =
-            if call.scope.is_person() { Actor::Owner } else { Actor::Agent(call.scope.acting_agent()?) };
-        operation(&Book::open(&call.node, &tenant)?, &denylist, &actor)
-    })
-    .await
+fn with_book<T>(call: &Call, operation: impl FnOnce(&Book<'_>, &Denylist, &Actor) -> Result<T>) -> Result<T> {
+    let (tenant, denylist) = (call.tenant()?, call.node.denylist.read().clone());
+    let actor = if call.scope.is_person() { Actor::Owner } else { Actor::Agent(call.scope.acting_agent()?) };
+    operation(&Book::open(&call.node, &tenant)?, &denylist, &actor)
 }
 
-pub async fn context(call: Call, body: Payload) -> Response {
-    with_book(call, |book, denylist, _| passport::context(book, denylist, &body.parse()?)).await
+pub fn context(call: &Call, Body(request): Body<ContextRequest>) -> Result<Context> {
+    with_book(call, |book, denylist, _| passport::context(book, denylist, &request))
 }
 
-pub async fn observe(call: Call, body: Payload) -> Response {
-    with_book(call, |book, denylist, actor| passport::observe(book, denylist, actor, body.parse()?)).await
+pub fn observe(call: &Call, Body(proposal): Body<Proposal>) -> Result<Observed> {
+    with_book(call, |book, denylist, actor| passport::observe(book, denylist, actor, proposal))
 }
 
-pub async fn pending(call: Call, body: Payload) -> Response {
+pub fn pending(call: &Call, (body, _): (Payload, Body<PendingRequest>)) -> Result<Pending> {
     with_book(call, |book, _, actor| {
         passport::pending(book, actor, &body.null_means("status", "all").parse()?)
     })
-    .await
 }
 
-pub async fn promote(call: Call, body: Payload) -> Response {
-    with_book(call, |book, denylist, actor| passport::promote(book, denylist, actor, body.parse()?)).await
+pub fn promote(call: &Call, Body(request): Body<Promotion>) -> Result<Promoted> {
+    with_book(call, |book, denylist, actor| passport::promote(book, denylist, actor, request))
 }
 
-pub async fn reject(call: Call, body: Payload) -> Response {
-    with_book(call, |book, _, actor| passport::reject(book, actor, &body.parse()?)).await
+pub fn reject(call: &Call, Body(request): Body<Promotion>) -> Result<Amended> {
+    with_book(call, |book, _, actor| passport::reject(book, actor, &request))
 }
 
-pub async fn amend(call: Call, body: Payload) -> Response {
-    with_book(call, |book, denylist, actor| passport::amend(book, denylist, actor, body.parse()?)).await
+pub fn amend(call: &Call, Body(request): Body<Amendment>) -> Result<Amended> {
+    with_book(call, |book, denylist, actor| passport::amend(book, denylist, actor, request))
 }
 
-pub async fn profile(call: Call) -> Response {
-    with_book(call, |book, denylist, _| Ok(passport::profile(book, denylist))).await
+pub fn profile(call: &Call, (): ()) -> Result<Profile> {
+    with_book(call, |book, denylist, _| Ok(passport::profile(book, denylist)))
 }
 
-pub async fn trail(call: Call) -> Response {
-    with_book(call, |book, _, _| Ok(passport::trail(book))).await
+pub fn trail(call: &Call, (): ()) -> Result<Trail> {
+    with_book(call, |book, _, _| Ok(passport::trail(book)))
 }
 
-pub async fn denylist(call: Call) -> Response {
-    call.answer(|call| Ok(call.node.denylist.read().clone())).await
+pub fn denylist(call: &Call, (): ()) -> Result<Denylist> {
+    Ok(call.node.denylist.read().clone())
 }
 
-pub async fn deny(call: Call, body: Payload) -> Response {
-    call.answer(|call| denylist::change(&call.node, body.parse()?)).await
+pub fn deny(call: &Call, Body(denial): Body<Denial>) -> Result<Denylist> {
+    denylist::change(&call.node, denial)
 }

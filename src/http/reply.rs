@@ -13,18 +13,14 @@ pub fn detail(status: StatusCode, detail: impl serde::Serialize) -> Response {
     (status, Json(json!({ "detail": detail }))).into_response()
 }
 
-pub fn in_query(error: Error) -> Response {
-    describe(error, "query")
-}
-
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        describe(self, "body")
+        describe(&self, "body")
     }
 }
 
-fn describe(error: Error, part: &str) -> Response {
-    let status = match &error {
+fn describe(error: &Error, part: &str) -> Response {
+    let status = match error {
         Error::Shape { field, message } => {
             let kind = match field {
                 None => "json_invalid",
@@ -35,6 +31,7 @@ fn describe(error: Error, part: &str) -> Response {
             let problem = json!({"type": kind, "loc": place, "msg": message, "input": null});
             return detail(StatusCode::UNPROCESSABLE_ENTITY, [problem]);
         }
+        Error::InQuery(inner) => return describe(inner, "query"),
         Error::Invalid(_) => StatusCode::BAD_REQUEST,
         Error::NotFound(_) => StatusCode::NOT_FOUND,
         Error::Forbidden(_) => StatusCode::FORBIDDEN,

@@ -10,8 +10,8 @@ use mnemo_sync::Listen;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
-use crate::node::Node;
 use crate::node::chores::Chores;
+use crate::node::{Ending, Node};
 
 /// How long requests under way may take to finish once the node is stopping.
 const GRACE: Duration = Duration::from_secs(3);
@@ -57,10 +57,13 @@ async fn run(node: &Arc<Node>, Addresses { http, sync }: Addresses) -> Result<Op
     let app = super::router(node.clone()).into_make_service_with_connect_info::<SocketAddr>();
     let rest = axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), app);
     let rest = tokio::spawn(rest.with_graceful_shutdown(until_stopped()).into_future());
+    let mut endings = node.ending.subscribe();
     let stopping = async {
         let again = tokio::select! {
             () = signal => None,
-            () = node.restart.notified() => Some(Addresses { http: address, sync }),
+            ending = endings.wait_for(Option::is_some) => {
+                ending.is_ok_and(|it| *it == Some(Ending::Restart)).then_some(Addresses { http: address, sync })
+            }
         };
         node.tenure.withdraw();
         node.minds.close();
@@ -69,6 +72,7 @@ async fn run(node: &Arc<Node>, Addresses { http, sync }: Addresses) -> Result<Op
     };
     let (again, ()) = tokio::join!(stopping, node.network.run(sync, until_stopped()));
     _ = tokio::time::timeout(GRACE, rest).await;
+    tracing::info!("stopped");
     Ok(again)
 }
 

@@ -1,43 +1,45 @@
 //! Tenants and tokens.
 
-use axum::extract::Path;
-use axum::response::Response;
+use super::call::Call;
+use super::operation::{Body, Part};
+use crate::access::{self, Issued, NewToken, Token, TokenList};
+use crate::error::Result;
+use crate::tenants::{
+    self, Binding, Changed, ModeChange, MoveRequest, Moved, NewTenant, TenantList, TenantView,
+};
 
-use super::call::{Call, Payload};
-use crate::{access, tenants};
-
-pub async fn list(call: Call) -> Response {
-    call.answer(|call| tenants::list(&call.node)).await
+pub fn list(call: &Call, (): ()) -> Result<TenantList> {
+    tenants::list(&call.node)
 }
 
-pub async fn create(call: Call, body: Payload) -> Response {
-    call.answer(|call| tenants::create(&call.node, body.parse()?)).await
+pub fn create(call: &Call, Body(new): Body<NewTenant>) -> Result<Changed> {
+    tenants::create(&call.node, new)
 }
 
-pub async fn drop_tenant(call: Call, Path(name): Path<String>) -> Response {
-    call.answer(move |call| tenants::drop_tenant(&call.node, &name)).await
+pub fn drop_tenant(call: &Call, Part(name): Part) -> Result<TenantView> {
+    tenants::drop_tenant(&call.node, &name)
 }
 
-pub async fn bind(call: Call, body: Payload) -> Response {
-    call.answer(|call| tenants::bind(&call.node, body.parse()?)).await
+pub fn bind(call: &Call, Body(binding): Body<Binding>) -> Result<Changed> {
+    tenants::bind(&call.node, binding)
 }
 
-pub async fn set_mode(call: Call, body: Payload) -> Response {
-    call.answer(|call| tenants::set_mode(&call.node, body.parse()?)).await
+pub fn set_mode(call: &Call, Body(change): Body<ModeChange>) -> Result<Changed> {
+    tenants::set_mode(&call.node, change)
 }
 
-pub async fn relocate(call: Call, body: Payload) -> Response {
-    call.answer(|call| tenants::relocate(&call.node, &*call.tenant()?, body.parse()?)).await
+pub fn relocate(call: &Call, Body(request): Body<MoveRequest>) -> Result<Moved> {
+    tenants::relocate(&call.node, &*call.tenant()?, request)
 }
 
-pub async fn tokens(call: Call) -> Response {
-    call.answer(|call| Ok(access::list(&call.node))).await
+pub fn tokens(call: &Call, (): ()) -> Result<TokenList> {
+    Ok(access::list(&call.node))
 }
 
-pub async fn create_token(call: Call, body: Payload) -> Response {
-    call.answer(|call| access::create(&call.node, body.parse()?, call.scope.named_tenant())).await
+pub fn create_token(call: &Call, Body(new): Body<NewToken>) -> Result<Issued> {
+    access::create(&call.node, new, call.scope.named_tenant())
 }
 
-pub async fn revoke_token(call: Call, Path(id): Path<String>) -> Response {
-    call.answer(move |call| access::revoke(&call.node, &id)).await
+pub fn revoke_token(call: &Call, Part(id): Part) -> Result<Token> {
+    access::revoke(&call.node, &id)
 }

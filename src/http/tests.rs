@@ -108,7 +108,10 @@ async fn no_route_lets_a_token_read_or_change_another_tenant() {
             .await;
         let (token, before) =
             (issued["token"].as_str().unwrap(), rig.state(|name| read_only || name != "guest"));
-        for route in routes() {
+        for route in routes()
+            .into_iter()
+            .filter(|it| !matches!((it.audience, it.path), (Audience::Anyone, "/sign-in" | "/ui.css")))
+        {
             let mut was_served = false;
             for ((tenant, agent, id), way) in
                 victims.iter().flat_map(|victim| (0..4).map(move |way| (victim, way)))
@@ -119,6 +122,7 @@ async fn no_route_lets_a_token_read_or_change_another_tenant() {
                     ("{*attribute}", "port"),
                     ("{name}", tenant),
                     ("{node}", "x"),
+                    ("{page}", "memories"),
                     ("{agent}", agent),
                 ]
                 .iter()
@@ -152,8 +156,8 @@ async fn no_route_lets_a_token_read_or_change_another_tenant() {
                 let (status, answer) = rig.call(token, header, &route.method, &(path + &query), &body).await;
 
                 let what = format!("{} {}, way {way}: {status} {answer}", route.method, route.path);
-                let is_barred =
-                    route.audience == Audience::Owner || (read_only && route.audience == Audience::Writers);
+                let is_barred = [Audience::Owner, Audience::Browser].contains(&route.audience)
+                    || (read_only && route.audience == Audience::Writers);
                 let is_barred = is_barred || route.path == "/librarian/find";
                 let must_refuse = is_barred || way == 1 || (way >= 2 && route.path == "/writeback");
                 assert!(
@@ -176,7 +180,7 @@ async fn every_route_but_health_needs_a_token() {
         let (status, _) = rig.call("mnemo_wrong", None, &route.method, &path, &json!({})).await;
         assert_eq!(
             status,
-            if path == "/health" { StatusCode::OK } else { StatusCode::UNAUTHORIZED },
+            if ["/health", "/ui.css"].contains(&&*path) { StatusCode::OK } else { StatusCode::UNAUTHORIZED },
             "{path}"
         );
     }

@@ -36,3 +36,18 @@ pub fn replace_keeping_mode(path: &std::path::Path, content: &[u8]) -> anyhow::R
     mnemo_sync::replace_file(&path, content)?;
     Ok(mode.map_or(Ok(()), |mode| std::fs::set_permissions(&path, mode))?)
 }
+
+/// With a leading `~` as the user's home directory.
+pub fn expanded(path: impl AsRef<std::path::Path>) -> std::path::PathBuf {
+    let path = path.as_ref();
+    path.strip_prefix("~")
+        .ok()
+        .zip(std::env::home_dir())
+        .map_or(path.to_owned(), |(rest, home)| home.join(rest))
+}
+
+/// Its errors do not quote the file, which may hold keys.
+pub fn from_yaml<T: serde::de::DeserializeOwned>(text: &str) -> anyhow::Result<T> {
+    serde_saphyr::from_str_with_options(text, serde_saphyr::options! { with_snippet: false, strict_booleans: true, budget: serde_saphyr::budget! { max_nodes: 5_000_000, max_events: 10_000_000 } })
+        .map_err(|error| anyhow::anyhow!("{error}"))
+}

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::read::{path_terms, plain_text};
@@ -24,7 +25,7 @@ const MOST_CONFIRMED: usize = 500;
 const SNIPPET_BYTES: usize = 240;
 
 /// The body of `POST /librarian/find`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct FindRequest {
     #[serde(deserialize_with = "loose::text")]
     query: String,
@@ -32,12 +33,12 @@ pub struct FindRequest {
     max_results: Option<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Files {
     pub files: Vec<Found>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Found {
     pub path: String,
     /// Empty for a file that is indexed by name.

@@ -17,9 +17,10 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use mnemo_sync::{StateFile, TenantName};
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::find::{Files, find};
+pub use self::find::{Files, FindRequest, find};
 pub use self::refresh::{Refreshed, keep_fresh, refresh};
 use self::store::Store;
 use crate::error::{Error, Result};
@@ -40,14 +41,14 @@ struct Shelves {
     granted: BTreeSet<TenantName>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Root {
     pub path: PathBuf,
     pub names_only: bool,
 }
 
 /// The body of `POST /librarian/index`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct IndexRequest {
     #[serde(default)]
     roots: Vec<PathBuf>,
@@ -60,19 +61,20 @@ pub struct IndexRequest {
 }
 
 /// The body of `POST /librarian/grant`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Grant {
     tenant: TenantName,
     #[serde(default, deserialize_with = "loose::flag")]
     revoke: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     pub roots: Vec<Root>,
     pub granted: BTreeSet<TenantName>,
     pub files: usize,
     /// The last refresh since the node started.
+    #[schemars(with = "Option<String>")]
     pub refreshed_at: Option<Timestamp>,
     pub absent: Vec<PathBuf>,
 }

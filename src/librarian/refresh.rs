@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::store::{BATCH_FILES, FileId, Known, Store, batch_of, invert};
@@ -22,7 +23,7 @@ const LEAST_PAUSE: Duration = Duration::from_secs(5);
 const REST: u32 = 200;
 const UNREADABLE_NAMED: usize = 20;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Refreshed {
     pub files: usize,
     pub indexed: usize,
@@ -41,7 +42,13 @@ pub struct Refreshed {
 pub fn keep_fresh(node: &Node, stop: &AtomicBool) {
     let (mut pause, mut complaint) = (LEAST_PAUSE, String::new());
     while !stop.load(Ordering::Relaxed) {
-        std::thread::park_timeout(pause);
+        // The end of a scoped thread unparks this one too.
+        let due = Instant::now() + pause;
+        while let Some(left) =
+            due.checked_duration_since(Instant::now()).filter(|_| !stop.load(Ordering::Relaxed))
+        {
+            std::thread::park_timeout(left);
+        }
         match node
             .librarian
             .roots()

@@ -9,6 +9,7 @@ mod settings;
 
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::endpoint::Endpoint;
@@ -22,7 +23,7 @@ pub struct Llm {
     endpoints: Vec<Endpoint>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct ProviderStatus {
     pub name: String,
     pub local: bool,

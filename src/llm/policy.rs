@@ -1,6 +1,7 @@
 //! Whether a tenant's text may go to models that are not the owner's own. It replicates, since any member may be elected.
 
 use mnemo_sync::{NewRecord, RecordId, Replica, Write};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
@@ -9,7 +10,15 @@ pub const KIND: &str = "policy";
 pub const FIELD: &str = "models";
 
 #[derive(
-    Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum, strum::Display, strum::EnumString,
+    Clone,
+    Copy,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    strum::Display,
+    strum::EnumString,
+    JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -19,7 +28,7 @@ pub enum Models {
 }
 
 /// The body of `POST /policy`, and the answer.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Policy {
     pub models: Models,
 }

@@ -114,12 +114,7 @@ impl Provider {
         let name = host.map_or(self.provider.to_string(), |url| {
             url.authority().replace(|c: char| !c.is_alphanumeric(), "-")
         });
-        let given = self.key_file.as_ref().map(|file| {
-            file.strip_prefix("~")
-                .ok()
-                .zip(std::env::home_dir())
-                .map_or(file.clone(), |(rest, top)| top.join(rest))
-        });
+        let given = self.key_file.as_ref().map(crate::input::expanded);
         home.join(given.unwrap_or(Path::new("keys").join(name)))
     }
 

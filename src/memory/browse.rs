@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use mnemo_sync::{Record, RecordId};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Category, Memory, Source, StaleWarning, State};
@@ -21,7 +22,7 @@ const PAGE_BYTES: usize = 4 << 20;
 const PREVIEW_MEMORIES: usize = 10;
 const PREVIEW_CHARS: usize = 200;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct MemoryView {
     pub memory_id: RecordId,
     pub agent_id: AgentId,
@@ -31,6 +32,7 @@ pub struct MemoryView {
     pub projects_referenced: Vec<String>,
     pub additional_tags: Vec<String>,
     pub session_id: Option<String>,
+    #[schemars(with = "String")]
     pub timestamp: Timestamp,
     pub age_days: f64,
     pub source: Source,
@@ -45,7 +47,7 @@ pub struct MemoryView {
 }
 
 /// Conditions that a memory must all meet. A blank one is refused or matches nothing: it must not widen an erasure.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Selection {
     pub agent_id: Option<String>,
     #[serde(default, deserialize_with = "loose::exact")]
@@ -56,31 +58,34 @@ pub struct Selection {
     tag: Option<String>,
     session_id: Option<String>,
     #[serde(default, deserialize_with = "loose::exact")]
+    #[schemars(with = "Option<String>")]
     since: Option<When>,
     #[serde(default, deserialize_with = "loose::exact")]
+    #[schemars(with = "Option<String>")]
     until: Option<When>,
     /// Found anywhere in the memory, in any case.
     text: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct ListRequest {
     #[serde(default, deserialize_with = "loose::flag")]
     include_hidden: bool,
     #[serde(default, deserialize_with = "loose::parsed")]
     limit: Option<usize>,
     #[serde(default, deserialize_with = "loose::parsed")]
+    #[schemars(with = "Option<String>")]
     cursor: Option<Place>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct MemoryPage {
     pub memories: Vec<MemoryView>,
     pub total: usize,
     pub next_cursor: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Selected {
     pub ids: Vec<RecordId>,
     /// The newest few, shortened.

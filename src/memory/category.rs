@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, EnumString, VariantArray};
@@ -9,8 +10,18 @@ use strum::{Display, EnumString, VariantArray};
 use crate::input::no_such;
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Display, EnumString, VariantArray, SerializeDisplay, DeserializeFromStr,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Display,
+    EnumString,
+    VariantArray,
+    SerializeDisplay,
+    DeserializeFromStr,
+    JsonSchema,
 )]
+#[schemars(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive, parse_err_ty = String, parse_err_fn = no_such::<Self>)]
 pub enum Category {
     Doctrine,
@@ -27,8 +38,18 @@ pub enum Category {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Display, EnumString, VariantArray, SerializeDisplay, DeserializeFromStr,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Display,
+    EnumString,
+    VariantArray,
+    SerializeDisplay,
+    DeserializeFromStr,
+    JsonSchema,
 )]
+#[schemars(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive, parse_err_ty = String, parse_err_fn = no_such::<Self>)]
 pub enum Source {
     User,
@@ -38,14 +59,14 @@ pub enum Source {
     Migrated,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     Warn,
     Stale,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct StaleWarning {
     pub category: Category,
     pub age_days: f64,

@@ -1,6 +1,7 @@
 //! A memory as a client sends it, and how it is checked, redacted and given a category.
 
 use mnemo_sync::RecordId;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::classify::classify;
@@ -20,7 +21,7 @@ pub const MAX_TEXT_BYTES: usize = 1 << 20;
 const MAX_LABEL_BYTES: usize = 64 << 10;
 
 /// The body of `POST /writeback`, and a line of an import.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 pub struct Draft {
     pub summary: String,
     #[serde(default, deserialize_with = "loose::list")]
@@ -44,6 +45,7 @@ pub struct Draft {
     pub supersedes: Vec<String>,
     pub trajectory: Option<Box<Trajectory>>,
     /// For a log that was gathered over time: a pause of capture since then stops it.
+    #[schemars(with = "Option<String>")]
     pub noted_since: Option<jiff::Timestamp>,
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use mnemo_sync::RecordId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Category, Memory, latest};
@@ -21,7 +22,7 @@ const LEAST_COSINE: f32 = 0.8;
 const EXCERPT_CHARS: usize = 200;
 
 /// The query of `GET /duplicates`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct DuplicateQuery {
     agent_id: Option<AgentId>,
     #[serde(default, deserialize_with = "loose::parsed")]
@@ -30,14 +31,14 @@ pub struct DuplicateQuery {
     limit: Option<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Duplicates {
     pub examined: usize,
     pub total: usize,
     pub pairs: Vec<Pair>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Pair {
     pub agent_id: AgentId,
     /// Whether recall shows them as one. If not, one may correct the other.
@@ -49,9 +50,10 @@ pub struct Pair {
     pub older: Side,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Side {
     pub memory_id: RecordId,
+    #[schemars(with = "String")]
     pub timestamp: Timestamp,
     pub excerpt: String,
 }

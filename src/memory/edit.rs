@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use mnemo_sync::{Outcome, RecordId, Write};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::record::set_category;
@@ -15,20 +16,21 @@ use crate::node::Tenant;
 /// Erasures in one commit. Between commits, other writers get their turn.
 const FORGET_BATCH: usize = 2048;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Amendment {
     #[serde(default, deserialize_with = "loose::parsed")]
     category: Option<Category>,
     #[serde(default, deserialize_with = "loose::parsed")]
+    #[schemars(with = "Option<String>")]
     state: Option<State>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct ForgetRequest {
     ids: Vec<RecordId>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Forgotten {
     pub forgotten: usize,
     /// Facts that lost assertions drawn from those memories, and so may be back at an earlier value.

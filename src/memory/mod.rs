@@ -14,7 +14,7 @@ mod save;
 pub use browse::{ListRequest, MemoryPage, MemoryView, Selected, Selection, get, latest, list, select};
 pub use category::{Category, Source, StaleWarning};
 pub use draft::{Draft, MAX_TEXT_BYTES};
-pub use edit::{Forgotten, amend, erase, forget, forget_one};
+pub use edit::{Amendment, ForgetRequest, Forgotten, amend, erase, forget, forget_one};
 pub use learn::Classifier;
 pub use record::{Memory, State};
 pub use save::{Saved, find_repeat, save, supersede};

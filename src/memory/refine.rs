@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use mnemo_sync::{Record, RecordId, StateFile};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -27,7 +28,7 @@ const NOTES_PER_PROMPT: usize = 10;
 const READ_CHARS: usize = 1500;
 
 /// The body of `POST /reclassify`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct ReclassifyRequest {
     agent_id: Option<AgentId>,
     #[serde(default, deserialize_with = "loose::flag")]
@@ -41,7 +42,7 @@ pub struct ReclassifyRequest {
     undo: bool,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Reclassified {
     pub examined: usize,
     pub changes: Vec<Change>,
@@ -50,7 +51,7 @@ pub struct Reclassified {
     pub notice: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Change {
     pub memory_id: RecordId,
     pub from: Category,

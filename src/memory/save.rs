@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use mnemo_sync::RecordId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::draft::Prepared;
@@ -20,7 +21,7 @@ const EXCERPT_CHARS: usize = 240;
 const MAX_NAMESAKES: usize = 64;
 const MAX_SHARED_WORDS: usize = 24;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Saved {
     pub status: String,
     pub memory_id: RecordId,
@@ -38,7 +39,7 @@ pub struct Saved {
     pub near_duplicates: Vec<NearDuplicate>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct NearDuplicate {
     pub id: RecordId,
     pub age_days: f64,

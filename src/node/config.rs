@@ -15,6 +15,8 @@ pub struct Config {
     pub llm: crate::llm::Settings,
     pub dream: crate::dream::Settings,
     pub bus: crate::bus::Settings,
+    pub refresh: Refresh,
+    pub courier: Courier,
     pub notices: crate::notice::Settings,
 }
 
@@ -31,6 +33,20 @@ pub struct Http {
 pub struct Sync {
     pub address: String,
     pub discovery: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Refresh {
+    /// Folders whose MNEMO-CONTEXT.md a serving node keeps current.
+    pub workspaces: Vec<std::path::PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Courier {
+    /// Whether a serving node syncs known sticks as they are mounted.
+    pub watch: bool,
 }
 
 impl Default for Http {

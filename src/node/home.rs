@@ -131,12 +131,17 @@ impl Home {
             .open(self.dir.join("run/scratch.lock"))
     }
 
-    pub fn set_identity(&self, key: &NodeKey, name: &str) -> Result<()> {
+    /// Keeps its comments and layout.
+    pub fn edit_config(&self, edit: impl FnOnce(&mut toml_edit::DocumentMut)) -> Result<()> {
         let path = self.dir.join("config.toml");
-        let mut config: toml_edit::DocumentMut = read_text(File::open(&path)?)?.parse()?;
-        config["name"] = toml_edit::value(name);
-        replace_file(&self.dir.join("node.key"), key.to_file_text().as_bytes())?;
+        let mut config = read_text(File::open(&path)?)?.parse()?;
+        edit(&mut config);
         Ok(replace_file(&path, config.to_string().as_bytes())?)
+    }
+
+    pub fn set_identity(&self, key: &NodeKey, name: &str) -> Result<()> {
+        replace_file(&self.dir.join("node.key"), key.to_file_text().as_bytes())?;
+        self.edit_config(|config| config["name"] = toml_edit::value(name))
     }
 
     pub fn identity(&self) -> Result<(NodeKey, Card)> {

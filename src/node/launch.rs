@@ -13,19 +13,23 @@ use super::locks::running_at;
 const PATIENCE: Duration = Duration::from_secs(60);
 /// Another process may have started a node a moment earlier, which then wins.
 const RIVAL_PATIENCE: Duration = Duration::from_millis(300);
-const MAX_LOG_BYTES: u64 = 4 << 20;
 
-pub fn ensure_running(home: &Home) -> Result<SocketAddr> {
+/// `flags` are those of `serve`.
+pub fn ensure_running(home: &Home, flags: &[String]) -> Result<SocketAddr> {
     if let Some(address) = running_at(home)? {
         return Ok(address);
     }
-    let path = home.dir.join("run/node.log");
-    if path.metadata().is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
-        _ = std::fs::rename(&path, path.with_extension("log.old"));
-    }
+    // Only what keeps it from starting, or a crash, is written here.
+    let path = home.dir.join("run/stderr");
+    _ = std::fs::remove_file(&path);
     let log = File::options().create(true).append(true).open(&path)?;
     let mut command = Command::new(std::env::current_exe()?);
-    command.arg("--home").arg(std::path::absolute(&home.dir)?).arg("serve").env_remove("MNEMO_AUTH_TOKEN");
+    command
+        .arg("--home")
+        .arg(std::path::absolute(&home.dir)?)
+        .args(["serve", "--no-console"])
+        .args(flags)
+        .env_remove("MNEMO_AUTH_TOKEN");
     // In a group of its own, it outlives the host that caused it to start.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);

@@ -6,6 +6,7 @@ mod elected;
 mod home;
 mod launch;
 mod locks;
+pub mod log;
 pub mod status;
 mod tenant;
 
@@ -19,12 +20,13 @@ use anyhow::Context;
 use mnemo_crypto::{Card, NodeKey};
 use mnemo_sync::{Network, Replica, StateFile, Surroundings, TenantName};
 use parking_lot::{Mutex, RwLock};
-use tokio::sync::Notify;
+use tokio::sync::watch;
 
 use self::chores::Bells;
+pub use self::config::Config;
 pub use self::home::{Home, create_private_dir, host_name, read_or_create};
 pub use self::launch::ensure_running;
-pub use self::locks::{Access, Tenure, access};
+pub use self::locks::{Access, Tenure, access, running_at};
 pub use self::tenant::{Minds, Tenant};
 use crate::access::Tokens;
 use crate::embed::Embedder;
@@ -36,6 +38,12 @@ use crate::tenants::Bindings;
 const MAX_TENANTS: usize = 1000;
 /// How long a tenant that is being dropped may still be in use.
 const CLOSING_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(PartialEq)]
+pub enum Ending {
+    Stop,
+    Restart,
+}
 
 pub struct Node {
     pub home: Home,
@@ -50,8 +58,9 @@ pub struct Node {
     pub librarian: Librarian,
     /// Where REST is served, if this process serves.
     pub http_address: OnceLock<SocketAddr>,
-    /// Has a serving node close and open again.
-    pub restart: Notify,
+    /// Set to have a serving node close.
+    pub ending: watch::Sender<Option<Ending>>,
+    pub sign_ins: crate::access::SignIns,
     /// What the latest sync of a stick has read and written.
     pub stick_bytes: Arc<AtomicU64>,
     tenants: RwLock<BTreeMap<TenantName, Arc<Tenant>>>,
@@ -80,7 +89,8 @@ impl Node {
             denylist: StateFile::open(home.dir.join("denylist.json"))?,
             librarian: Librarian::open(&home.dir)?,
             http_address: OnceLock::new(),
-            restart: Notify::new(),
+            ending: watch::Sender::default(),
+            sign_ins: Default::default(),
             stick_bytes: Arc::default(),
             tenants: RwLock::default(),
             reshaping: Mutex::default(),
@@ -110,7 +120,10 @@ impl Node {
         create_private_dir(&self.home.tenant_dir(name))?;
         let path = self.home.store_path(name);
         let replica = Replica::open(&path, name.clone(), self.key.id(), Surroundings::system());
-        let replica = Arc::new(replica.with_context(|| format!("cannot open {}", path.display()))?);
+        let replica = Arc::new(
+            replica
+                .with_context(|| format!("cannot open {}, which `mnemo doctor` examines", path.display()))?,
+        );
         if let Err(error) = replica.introduce_self(&self.key, &self.card) {
             tracing::warn!("cannot tell the peers of this node's new name: {error}");
         }

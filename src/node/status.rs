@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 
 use mnemo_crypto::NodeId;
 use mnemo_sync::TenantName;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Node, Tenant};
@@ -13,7 +14,7 @@ use crate::error::Result;
 use crate::fleet::peers::{self, Peer, PeerList};
 use crate::tenants::Mode;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     pub node: NodeId,
     pub name: String,
@@ -34,7 +35,7 @@ pub struct Status {
     pub warnings: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct TenantStatus {
     pub memories: usize,
     pub facts: usize,

@@ -96,6 +96,10 @@ impl<'a> Book<'a> {
         self.claims().filter(|(id, _)| !self.is_settled(*id))
     }
 
+    pub fn holds(&self, id: RecordId) -> bool {
+        self.entries.contains_key(&id)
+    }
+
     pub fn is_settled(&self, id: RecordId) -> bool {
         self.settled.contains(&id)
     }

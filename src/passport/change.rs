@@ -1,6 +1,7 @@
 //! Every change to a passport. Each is judged, and leaves an entry in the audit trail.
 
 use mnemo_sync::RecordId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::book::{Book, Changes};
@@ -26,7 +27,7 @@ pub enum Actor {
     Agent(AgentId),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Observed {
     /// `pending` or `rejected`.
     pub status: String,
@@ -41,7 +42,7 @@ pub struct Observed {
 }
 
 /// The body of `POST /passport/promote` and `/passport/reject`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Promotion {
     observation_id: String,
     target_section: Option<String>,
@@ -49,7 +50,7 @@ pub struct Promotion {
     approve: bool,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Promoted {
     pub promoted: bool,
     pub claim_id: Option<String>,
@@ -62,7 +63,7 @@ pub struct Promoted {
 }
 
 /// The body of `POST /passport/override`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Amendment {
     action: Action,
     target_claim_id: String,
@@ -70,7 +71,7 @@ pub struct Amendment {
     reason: Option<String>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Amended {
     pub success: bool,
     /// What was done: an agent's `forget` only deprecates.

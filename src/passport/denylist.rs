@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use regex::RegexBuilder;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, check_size};
@@ -14,13 +15,13 @@ const MAX_TERMS: usize = 2000;
 const MAX_TERM_BYTES: usize = 200;
 
 /// Each term, and what may stand in for it.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Denylist {
     pub terms: BTreeMap<String, Option<String>>,
 }
 
 /// The body of `POST /passport/denylist`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Denial {
     term: String,
     substitute: Option<String>,

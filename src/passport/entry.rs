@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use mnemo_sync::RecordId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, EnumString, VariantArray};
@@ -37,8 +38,18 @@ impl Derived for Entry {
 }
 
 #[derive(
-    Clone, Copy, Default, PartialEq, Display, EnumString, VariantArray, SerializeDisplay, DeserializeFromStr,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Display,
+    EnumString,
+    VariantArray,
+    SerializeDisplay,
+    DeserializeFromStr,
+    JsonSchema,
 )]
+#[schemars(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive, parse_err_ty = String, parse_err_fn = no_such::<Self>)]
 pub enum Kind {
     #[default]
@@ -51,7 +62,7 @@ pub enum Kind {
 }
 
 /// The body of `POST /passport/observe`.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Proposal {
     pub proposed_claim: String,
     #[serde(default, rename = "type")]
@@ -68,7 +79,7 @@ pub struct Proposal {
     pub evidence: Vec<Evidence>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Evidence {
     #[serde(deserialize_with = "loose::text")]
     pub turn_ref: String,
@@ -79,17 +90,18 @@ pub struct Evidence {
     pub details: serde_json::Map<String, serde_json::Value>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Observation {
     #[serde(flatten)]
     pub proposal: Proposal,
+    #[schemars(with = "String")]
     pub created_at: Timestamp,
     pub disposition: Disposition,
     pub reason_codes: Vec<String>,
     pub redacted_claim: Option<String>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Claim {
     pub claim: String,
     #[serde(rename = "type")]
@@ -97,13 +109,25 @@ pub struct Claim {
     pub scope: Vec<String>,
     pub confidence: f64,
     pub section: String,
+    #[schemars(with = "String")]
     pub created_at: Timestamp,
     /// Holds its evidence.
     pub observation: RecordId,
     pub supersedes: Option<RecordId>,
 }
 
-#[derive(Clone, Copy, PartialEq, Display, EnumString, VariantArray, SerializeDisplay, DeserializeFromStr)]
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Display,
+    EnumString,
+    VariantArray,
+    SerializeDisplay,
+    DeserializeFromStr,
+    JsonSchema,
+)]
+#[schemars(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive, parse_err_ty = String, parse_err_fn = no_such::<Self>)]
 pub enum Action {
     Observe,

@@ -6,6 +6,7 @@
 //!
 //! Entries never change: a claim's status follows from the audit trail. What may not travel is kept in a file of this node.
 
+mod adopt;
 mod book;
 mod change;
 pub mod denylist;
@@ -14,7 +15,12 @@ mod profile;
 mod trust;
 mod verdict;
 
+pub use self::adopt::adopt;
 pub use self::book::{Book, PRIVATE_FILE};
-pub use self::change::{Actor, Amended, Observed, Promoted, amend, observe, promote, reject};
-pub use self::entry::Entry;
-pub use self::profile::{Context, Pending, Profile, Trail, context, pending, profile, trail};
+pub use self::change::{
+    Actor, Amended, Amendment, Observed, Promoted, Promotion, amend, observe, promote, reject,
+};
+pub use self::entry::{Entry, Proposal};
+pub use self::profile::{
+    Context, ContextRequest, Pending, PendingRequest, Profile, Trail, context, pending, profile, trail,
+};

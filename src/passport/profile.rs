@@ -1,6 +1,7 @@
 //! Reads a passport: the claims for a prompt, the queue, the whole profile as text, and the audit trail.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::book::Book;
@@ -13,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::input::loose;
 
 /// The body of `POST /passport/context`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct ContextRequest {
     #[serde(default, deserialize_with = "loose::list")]
     scopes: Vec<String>,
@@ -22,7 +23,7 @@ pub struct ContextRequest {
     max_claims: Option<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Context {
     owner_id: String,
     passport_version: String,
@@ -31,7 +32,7 @@ pub struct Context {
     pub prompt_block: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct ClaimView {
     pub claim_id: String,
     pub active: bool,
@@ -41,14 +42,14 @@ pub struct ClaimView {
 }
 
 /// The body of `POST /passport/pending`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct PendingRequest {
     status: Option<Status>,
     #[serde(default, deserialize_with = "loose::parsed")]
     limit: Option<usize>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Pending,
@@ -56,13 +57,13 @@ pub enum Status {
     All,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Pending {
     pub items: Vec<ObservationView>,
     pub total: usize,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct ObservationView {
     pub observation_id: String,
     pub status: Status,
@@ -70,7 +71,7 @@ pub struct ObservationView {
     pub observation: Observation,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Profile {
     /// Retired and local ones too.
     pub claims: Vec<ClaimView>,
@@ -78,14 +79,15 @@ pub struct Profile {
     pub text: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Trail {
     pub entries: Vec<AuditView>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct AuditView {
     pub audit_id: String,
+    #[schemars(with = "String")]
     pub timestamp: Timestamp,
     pub action: Action,
     pub actor: String,

@@ -1,5 +1,6 @@
 //! How far evidence is believed, by where it came from.
 
+use schemars::JsonSchema;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, EnumString, VariantArray};
 
@@ -21,7 +22,9 @@ const MAX_SESSION_BYTES: usize = 128;
     VariantArray,
     SerializeDisplay,
     DeserializeFromStr,
+    JsonSchema,
 )]
+#[schemars(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive, parse_err_ty = String, parse_err_fn = no_such::<Self>)]
 pub enum Bucket {
     TrustedLocal,

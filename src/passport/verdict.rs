@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
@@ -27,7 +28,9 @@ const VAGUE: &str = "user person people guy someone thing stuff something everyt
     mind human individual code software solution excellence greatness ever every day things preference opinion style";
 
 /// The weakest first.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Disposition {
@@ -38,7 +41,7 @@ pub enum Disposition {
     HardBlock,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Verdict {
     pub disposition: Disposition,
     /// The strongest first.
@@ -55,7 +58,7 @@ pub struct Verdict {
 }
 
 /// Its place is counted in characters.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Span {
     detector_id: String,
     category: String,

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::backlog::Backlog;
@@ -11,12 +12,12 @@ use crate::error::{Error, Result};
 use crate::index::Filter;
 use crate::node::{Node, Tenant};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct CoverageRequest {
     agent_id: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Coverage {
     agent_id: AgentId,
     /// `migration` while some memories lack vectors.
@@ -26,7 +27,7 @@ pub struct Coverage {
     db_path: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Backfilled {
     agent_id: AgentId,
     total: usize,

@@ -17,6 +17,7 @@ use std::time::Instant;
 
 use jiff::Timestamp;
 use mnemo_sync::RecordId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::collapse::{Found, Hit};
@@ -36,7 +37,7 @@ const WHOLE_CHARS: usize = 12_000;
 const TIERS: [&str; 6] = ["HOT", "L1", "VEC", "L2", "L3", "MEM0"];
 const TIER: &str = "VEC";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Recalled {
     pub chunks: Vec<Chunk>,
     pub total_found: usize,
@@ -51,7 +52,7 @@ pub struct Recalled {
     pub expansions: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Chunk {
     pub content: String,
     /// Whether `content` is only the part of a long memory that matched best.
@@ -67,6 +68,7 @@ pub struct Chunk {
     pub additional_tags: Vec<String>,
     pub projects_referenced: Vec<String>,
     pub decisions_made: Vec<String>,
+    #[schemars(with = "String")]
     pub timestamp: Timestamp,
     pub age_days: f64,
     pub stale_warning: Option<StaleWarning>,

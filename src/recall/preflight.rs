@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use mnemo_sync::RecordId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -23,7 +24,7 @@ const SAME_SUBJECT: f32 = 0.6;
 const SENTENCES_CHECKED: usize = 200;
 
 /// The body of `POST /preflight`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct PreflightRequest {
     prompt: String,
     draft_response: String,
@@ -31,7 +32,7 @@ pub struct PreflightRequest {
     persona: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]
 enum Verdict {
@@ -42,14 +43,14 @@ enum Verdict {
     Unavailable,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct Judgement {
     verdict: Verdict,
     confidence: f32,
     reason: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Checked {
     #[serde(flatten)]
     judgement: Judgement,

@@ -1,6 +1,7 @@
 //! What a caller can ask of recall.
 
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use strum::{Display, EnumString, VariantArray};
 
@@ -16,6 +17,8 @@ const MAX_RESULTS: usize = 100;
 
 #[derive(Clone, Copy, Default, PartialEq, Display, EnumString, VariantArray)]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive, parse_err_ty = String, parse_err_fn = no_such::<Self>)]
+#[derive(JsonSchema)]
+#[schemars(rename_all = "snake_case")]
 pub enum Mode {
     /// The best answers.
     #[default]
@@ -25,7 +28,7 @@ pub enum Mode {
 }
 
 /// The body of `POST /context`.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 pub struct RecallRequest {
     pub(super) prompt: String,
     pub agent_id: Option<String>,
@@ -43,8 +46,10 @@ pub struct RecallRequest {
     #[serde(default, deserialize_with = "loose::parsed")]
     max_age_days: Option<f64>,
     #[serde(default, deserialize_with = "loose::parsed")]
+    #[schemars(with = "Option<String>")]
     since: Option<When>,
     #[serde(default, deserialize_with = "loose::parsed")]
+    #[schemars(with = "Option<String>")]
     until: Option<When>,
     project: Option<String>,
     pub(super) prefer_project: Option<String>,

@@ -62,6 +62,10 @@ impl Host {
         Some(dir("CLAUDE_CONFIG_DIR", ".claude").filter(|_| self == Self::ClaudeCode)?.join("settings.json"))
     }
 
+    pub fn file(self) -> Option<PathBuf> {
+        Some(self.registry()?.0)
+    }
+
     pub fn has_file(self) -> bool {
         self.registry().is_some()
     }

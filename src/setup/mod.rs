@@ -7,13 +7,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub use self::hosts::Host;
 use crate::input::read_text;
 
 /// How a host starts the MCP server.
-#[derive(Serialize)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Entry {
     pub command: String,
     pub args: Vec<String>,
@@ -38,11 +40,43 @@ pub fn plan(host: Host, entry: Option<&Entry>, hook: Option<&str>) -> Result<Vec
     Ok(changes)
 }
 
+/// The entry for mnemo in a host's file.
+pub fn entry_in(path: &Path) -> Result<Entry> {
+    fn find(value: &Value) -> Option<&Value> {
+        let is_entry = |(name, it): &(&String, &Value)| {
+            name.starts_with("mnemo") && (it["command"].is_string() || it["url"].is_string())
+        };
+        let fields = value.as_object()?;
+        fields
+            .iter()
+            .filter(is_entry)
+            .min_by_key(|it| it.0)
+            .map(|it| it.1)
+            .or_else(|| fields.values().find_map(find))
+    }
+    let read = || {
+        let text = read_text(std::fs::File::open(path)?)?;
+        let all: Value = match &*crate::transfer::source::ending(path) {
+            "toml" => toml::from_str(&text).ok().context("it is not TOML")?,
+            "yaml" | "yml" => crate::input::from_yaml(&text)?,
+            _ => jsonc_parser::parse_to_serde_value(&text, &Default::default())?,
+        };
+        let mut entry = find(&all).context("it has no entry for mnemo")?.clone();
+        entry["env"] = entry["env"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, it)| it.is_string())
+            .map(|(name, it)| (name.clone(), it.clone()))
+            .collect();
+        anyhow::Ok(serde_json::from_value(entry)?)
+    };
+    read().with_context(|| format!("cannot use {}", path.display()))
+}
+
 /// The agent that the host's file already names.
 pub fn registered_agent(host: Host) -> Option<crate::agent::AgentId> {
-    let text = std::fs::File::open(host.registry()?.0).and_then(read_text).ok()?;
-    let rest = text.rsplit_once("MNEMO_AGENT_ID")?.1.trim_start_matches(['"', '\'', ':', '=', ' ']);
-    rest.split(['"', '\'', ',', '}', ' ', '\r', '\n']).next()?.parse().ok()
+    entry_in(&host.file()?).ok()?.env.get("MNEMO_AGENT_ID")?.parse().ok()
 }
 
 /// The text that registers `entry`, for a host whose settings are not in a file of a known place.

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use mnemo_sync::TenantName;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, EnumString, VariantArray};
@@ -18,8 +19,18 @@ use crate::node::{Node, Tenant};
 const MAX_AGENTS: usize = 10_000;
 
 #[derive(
-    Clone, Copy, Default, PartialEq, Display, EnumString, VariantArray, SerializeDisplay, DeserializeFromStr,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Display,
+    EnumString,
+    VariantArray,
+    SerializeDisplay,
+    DeserializeFromStr,
+    JsonSchema,
 )]
+#[schemars(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive, parse_err_ty = String, parse_err_fn = no_such::<Self>)]
 pub enum Mode {
     /// Every agent is in `shared`.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use mnemo_sync::TenantName;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Mode;
@@ -12,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::input::loose;
 use crate::node::{Node, Tenant};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct TenantList {
     pub mode: Mode,
     pub tenants: Vec<TenantView>,
@@ -20,14 +21,14 @@ pub struct TenantList {
 }
 
 /// Memories that their agent does not see on this node, since it reads another tenant.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Stray {
     pub agent_id: AgentId,
     pub tenant: TenantName,
     pub memories: usize,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct TenantView {
     pub name: TenantName,
     pub memories: usize,
@@ -39,7 +40,7 @@ pub struct TenantView {
 }
 
 /// The tenants after a change.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Changed {
     #[serde(flatten)]
     pub now: TenantList,
@@ -48,7 +49,7 @@ pub struct Changed {
 }
 
 /// The body of `POST /tenants`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct NewTenant {
     name: TenantName,
     #[serde(default, deserialize_with = "loose::list")]
@@ -56,14 +57,14 @@ pub struct NewTenant {
 }
 
 /// The body of `POST /agents`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Binding {
     agent_id: AgentId,
     tenant: TenantName,
 }
 
 /// The body of `POST /mode`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct ModeChange {
     mode: Mode,
 }

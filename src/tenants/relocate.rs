@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mnemo_sync::{Record, RecordId, TenantName, Write};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -17,13 +18,13 @@ use crate::node::{Node, Tenant};
 const BATCH: usize = 128;
 
 /// The body of `POST /memories/move`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct MoveRequest {
     ids: Vec<RecordId>,
     to: TenantName,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Moved {
     /// Each memory's id, and its id in the new tenant. They differ only if the old one is spent there.
     pub moved: BTreeMap<RecordId, RecordId>,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use mnemo_sync::{Cursor, Field, Record, RecordId, TenantName};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::derived::{self, Carried};
@@ -34,7 +35,7 @@ enum Line {
 }
 
 /// The query of `GET /export`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct ExportRequest {
     /// Only this agent's memories, and no facts, which belong to the whole tenant.
     agent_id: Option<AgentId>,

@@ -4,10 +4,12 @@
 //! and a forgotten one stays forgotten.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use mnemo_sync::{Field, Outcome, RecordId, TenantName, Write};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -20,18 +22,19 @@ use crate::memory::record::{AFFIRMED_FIELD, CATEGORY_FIELD, GUESS_FIELD, STATE_F
 use crate::memory::{self, Category, Draft, Memory, State};
 use crate::node::{Node, Tenant};
 use crate::tenants::{tenant_for_reading, tenant_for_writing};
+use crate::{facts, passport};
 
 const MAX_RECORDS: usize = 10_000;
 
 /// The body of `POST /import`.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct ImportRequest {
     pub records: Vec<Box<RawValue>>,
     /// For memories that name no agent.
     pub agent_id: Option<String>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Imported {
     pub imported: usize,
     pub already_held: usize,
@@ -45,8 +48,10 @@ pub struct Imported {
     pub tenants: BTreeSet<TenantName>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Refusal {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<PathBuf>,
     /// Counted from 1: the record's place in a request, or its line in a file.
     pub line: usize,
     pub error: String,
@@ -61,7 +66,13 @@ struct Extras {
     assertion: Option<Assertion>,
     record_id: Option<serde::de::IgnoredAny>,
     body: Option<serde::de::IgnoredAny>,
+    entity: Option<serde::de::IgnoredAny>,
+    summary: Option<serde::de::IgnoredAny>,
+    passport: Option<Box<RawValue>>,
     memory_id: Option<RecordId>,
+    /// Whether it may take another id, if its own is held with other text.
+    #[serde(default, deserialize_with = "loose::flag")]
+    remap: bool,
     derived_from: Option<serde_json::Value>,
     message: Option<serde_json::Value>,
     saved_at: Option<Timestamp>,
@@ -101,7 +112,7 @@ pub fn import(node: &Node, named: Option<&TenantName>, request: ImportRequest) -
         } else if let Err(error) = extras.and_then(|extras| import.add(extras, record)) {
             match error {
                 Error::Store(_) => return Err(error),
-                _ => import.report.refused.push(Refusal { line, error: error.to_string() }),
+                _ => import.report.refused.push(Refusal { file: None, line, error: error.to_string() }),
             }
         }
     }
@@ -128,6 +139,15 @@ impl Import<'_> {
         if let (Some(id), Some(assertion)) = (extras.assertion_id, &extras.assertion) {
             let tenant = named.unwrap_or_else(|| tenant_for_reading(self.node, &usual))?;
             batch_for(&mut self.batches, tenant).writes.push(assertion.clone().cleaned()?.put(id));
+            return Ok(());
+        }
+        if extras.summary.is_none() && (extras.entity.is_some() || extras.passport.is_some()) {
+            let tenant = named.unwrap_or_else(|| tenant_for_reading(self.node, &usual))?;
+            self.report.count(match extras.passport {
+                Some(part) => passport::adopt(self.node, &tenant, json::typed(&*part)?)?,
+                None => facts::seed(&tenant, json::parse(record.get().into())?)?,
+            });
+            self.report.tenants.insert(tenant.name().clone());
             return Ok(());
         }
         if extras.record_id.and(extras.body).is_some() {
@@ -159,7 +179,14 @@ impl Batch {
         memory.derived_from =
             extras.derived_from.and_then(|ids| serde_json::from_value(ids).ok()).unwrap_or_default();
         memory.message = extras.message.and_then(|envelope| serde_json::from_value(envelope).ok());
-        let id = extras.memory_id.unwrap_or_else(|| derived_id(&memory, is_dated));
+        let is_taken = |id: &RecordId| {
+            let held = self.tenant.replica.get(*id).ok().flatten();
+            held.is_some_and(|held| Memory::read_body(&held).is_none_or(|held| !memory.repeats(&held)))
+        };
+        let id = extras
+            .memory_id
+            .filter(|id| !extras.remap || !is_taken(id))
+            .unwrap_or_else(|| derived_id(&memory, is_dated));
         let edits = extras
             .edits
             .into_iter()
@@ -195,15 +222,8 @@ impl Batch {
 
     fn commit(self, report: &mut Imported) -> Result<()> {
         let is_record: Vec<_> = self.writes.iter().map(|write| matches!(write, Write::Put(_))).collect();
-        for (outcome, _) in
-            self.tenant.replica.append(self.writes)?.into_iter().zip(is_record).filter(|it| it.1)
-        {
-            *match outcome {
-                Outcome::Written => &mut report.imported,
-                Outcome::Unchanged => &mut report.already_held,
-                Outcome::Erased => &mut report.forgotten,
-            } += 1;
-        }
+        let outcomes = self.tenant.replica.append(self.writes)?.into_iter().zip(is_record);
+        outcomes.filter(|it| it.1).for_each(|(outcome, _)| report.count(outcome));
         Ok(())
     }
 }
@@ -232,14 +252,26 @@ fn replay(id: RecordId, name: String, field: Field) -> Result<Write> {
 }
 
 impl Imported {
-    /// Adds the report of a batch whose records started on `lines` of their file.
-    pub fn add(&mut self, batch: Self, lines: &[usize]) {
+    /// Adds the report of a batch whose records started at `places`.
+    pub fn add(&mut self, batch: Self, places: &[(PathBuf, usize)]) {
         self.tenant = batch.tenant;
         self.tenants.extend(batch.tenants);
         self.imported += batch.imported;
         self.already_held += batch.already_held;
         self.forgotten += batch.forgotten;
         self.redactions += batch.redactions;
-        self.refused.extend(batch.refused.into_iter().map(|it| Refusal { line: lines[it.line - 1], ..it }));
+        self.refused.extend(batch.refused.into_iter().map(|it| Refusal {
+            file: Some(places[it.line - 1].0.clone()),
+            line: places[it.line - 1].1,
+            ..it
+        }));
+    }
+
+    fn count(&mut self, outcome: Outcome) {
+        *match outcome {
+            Outcome::Written => &mut self.imported,
+            Outcome::Unchanged => &mut self.already_held,
+            Outcome::Erased => &mut self.forgotten,
+        } += 1;
     }
 }

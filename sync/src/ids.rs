@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
@@ -20,7 +21,10 @@ pub enum IdError {
 /// A tenant's name, which is its identity on every node.
 ///
 /// It is lower-cased because it also names a directory, on file systems that may ignore case.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr, JsonSchema,
+)]
+#[schemars(with = "String")]
 pub struct TenantName(String);
 
 impl TenantName {
@@ -52,7 +56,10 @@ impl fmt::Display for TenantName {
 }
 
 /// A record's id, unique in its tenant. As text it is 16 hexadecimal digits.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
+#[derive(
+    Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr, JsonSchema,
+)]
+#[schemars(with = "String")]
 pub struct RecordId(pub(crate) u64);
 
 impl RecordId {

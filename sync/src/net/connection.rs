@@ -64,9 +64,15 @@ pub(super) fn printable(said: &str) -> String {
 async fn converse(shared: &Arc<Shared>, connection: &Connection, peer: NodeId) -> Result<Infallible, Reason> {
     // A client whose key was refused still sees its handshake succeed, so only a reply counts as connected.
     let greeted = tokio::time::timeout(GREETING_TIMEOUT, greet(shared, connection)).await;
-    let (send, receive, instance) = greeted.map_err(|_| "it sent no greeting")??;
+    let (send, receive, (instance, their_ms)) = greeted.map_err(|_| "it sent no greeting")??;
     let link = Arc::new(Mutex::new(Link::new(shared.id(), peer)));
-    let line = Line { peer, connection: connection.clone(), instance, link };
+    let line = Line {
+        peer,
+        connection: connection.clone(),
+        instance,
+        link,
+        clock_ahead_ms: their_ms.saturating_sub(super::now_ms()),
+    };
     shared.connected(&line).await?;
 
     let handled = Notify::new();
@@ -78,11 +84,14 @@ async fn converse(shared: &Arc<Shared>, connection: &Connection, peer: NodeId) -
     }
 }
 
-async fn greet(shared: &Shared, connection: &Connection) -> Result<(SendStream, RecvStream, u64), Reason> {
+async fn greet(
+    shared: &Shared,
+    connection: &Connection,
+) -> Result<(SendStream, RecvStream, (u64, i64)), Reason> {
     let stream =
         if connection.side().is_client() { connection.open_bi().await } else { connection.accept_bi().await };
     let (mut send, mut receive) = stream.map_err(text)?;
-    send.write_all(&wire::greeting(shared.instance)).await.map_err(text)?;
+    send.write_all(&wire::greeting(shared.instance, super::now_ms())).await.map_err(text)?;
     let mut greeting = [0; wire::GREETING_BYTES];
     receive.read_exact(&mut greeting).await.map_err(text)?;
     Ok((send, receive, wire::read_greeting(&greeting).map_err(text)?))

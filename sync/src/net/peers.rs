@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use mnemo_crypto::NodeId;
 use parking_lot::Mutex;
 use quinn::Connection;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::addresses::plain;
@@ -41,10 +42,12 @@ pub struct PeerState {
     pub lag: BTreeMap<TenantName, Lag>,
     /// The UDP payload received from it on the present connection.
     pub bytes_received: u64,
+    /// How far its clock was ahead of this node's when that connection began.
+    pub clock_ahead_ms: Option<i64>,
 }
 
 /// How two replicas differ, in items: records, edits and erasures.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Lag {
     /// Whether they are syncing now.
     pub syncing: bool,
@@ -62,6 +65,7 @@ pub(super) struct Line {
     pub peer: NodeId,
     pub connection: Connection,
     pub instance: u64,
+    pub clock_ahead_ms: i64,
     pub link: Arc<Mutex<Link>>,
 }
 
@@ -100,6 +104,7 @@ impl Shared {
             last_by_stick: self.replicas().iter().filter_map(heard).max(),
             lag: self.replicas().into_iter().filter(|it| it.roster().contains(peer)).map(lag).collect(),
             connected: line.is_some(),
+            clock_ahead_ms: line.as_ref().map(|line| line.clock_ahead_ms),
             bytes_received: line.map_or(0, |line| line.connection.stats().udp_rx.bytes),
             contact,
             trouble,

@@ -87,15 +87,15 @@ async fn a_bad_caller_loses_its_own_connection_and_nothing_else_happens() {
     until(|| friend.replica.digest() == host.replica.digest()).await;
     let (digest, received) = (host.replica.digest(), friend.network.peer(host.key.id()).bytes_received);
 
-    let framed = |body: &[u8]| [&wire::greeting(1)[..], &(body.len() as u32).to_be_bytes(), body].concat();
+    let framed = |body: &[u8]| [&wire::greeting(1, 0)[..], &(body.len() as u32).to_be_bytes(), body].concat();
     let bomb = [&[1][..], &zstd::bulk::compress(&vec![0; 64 << 20], 1).unwrap()].concat();
     let empty_bodies = [&[0][..], &[0; 16], &[2, 0, 0xff, 0xff, 0x7f], &vec![0; 2 << 20]].concat();
     let cases = [
-        (b"GET / HTTP/1.1\r\n\r\n".to_vec(), "malformed"),
-        (b"mnemo\0\0\x09instance".to_vec(), "upgrade"),
+        (b"GET / HTTP/1.1\r\nHost: a\r\n\r\n".to_vec(), "malformed"),
+        (b"mnemo\0\0\x09instanceand time".to_vec(), "upgrade"),
         (framed(&[0xab; 999]), "malformed"),
         (framed(&[0; 999])[..500].to_vec(), "closed"),
-        ([wire::greeting(1), vec![0xff; 4]].concat(), "larger than 32 MiB"),
+        ([wire::greeting(1, 0), vec![0xff; 4]].concat(), "larger than 32 MiB"),
         (framed(&bomb), "larger than 32 MiB"),
         (framed(&empty_bodies), "malformed"),
         (framed(&[&[0][..], &[7; 16], &[3, 0]].concat()), "broke the sync protocol"),

@@ -14,7 +14,7 @@ use crate::{Delta, Digest, Receipt, SegmentId, SegmentState};
 
 const VERSION: u16 = 1;
 const MAGIC: &[u8; 6] = b"mnemo\0";
-pub(crate) const GREETING_BYTES: usize = 16;
+pub(crate) const GREETING_BYTES: usize = 24;
 /// The most that a frame may hold, packed or unpacked.
 const MAX_FRAME_BYTES: usize = 32 << 20;
 /// Below this size, compression costs more time than it saves.
@@ -72,17 +72,17 @@ pub struct Outlook {
 }
 
 /// The first bytes that each side sends. `instance` tells apart two runs of one node.
-pub(crate) fn greeting(instance: u64) -> Vec<u8> {
-    [&MAGIC[..], &VERSION.to_be_bytes(), &instance.to_be_bytes()].concat()
+pub(crate) fn greeting(instance: u64, now_ms: i64) -> Vec<u8> {
+    [&MAGIC[..], &VERSION.to_be_bytes(), &instance.to_be_bytes(), &now_ms.to_be_bytes()].concat()
 }
 
-/// The instance in a peer's greeting.
-pub(crate) fn read_greeting(bytes: &[u8; GREETING_BYTES]) -> Result<u64, WireError> {
-    let (version, instance) =
+/// The instance and the time in a peer's greeting.
+pub(crate) fn read_greeting(bytes: &[u8; GREETING_BYTES]) -> Result<(u64, i64), WireError> {
+    let (version, rest) =
         bytes.strip_prefix(MAGIC).and_then(|rest| rest.split_first_chunk()).ok_or(WireError::Malformed)?;
-    match u16::from_be_bytes(*version) {
-        VERSION => instance.try_into().map(u64::from_be_bytes).map_err(|_| WireError::Malformed),
-        other => Err(WireError::Version(other)),
+    match (u16::from_be_bytes(*version), rest.as_chunks().0) {
+        (VERSION, [instance, now_ms]) => Ok((u64::from_be_bytes(*instance), i64::from_be_bytes(*now_ms))),
+        (other, _) => Err(WireError::Version(other)),
     }
 }
 

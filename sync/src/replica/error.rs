@@ -12,7 +12,7 @@ pub enum StoreError {
     #[error("this store has format {0}, written by a newer mnemo; upgrade this machine")]
     Newer(u32),
     /// Stored bytes do not make sense.
-    #[error("the store is damaged: {0}")]
+    #[error("the store is damaged: {0}. `mnemo repair` saves what it can")]
     Damaged(String),
     /// A payload or attachment is past the limit.
     #[error("a record is limited to {} MiB", crate::MAX_PAYLOAD_BYTES >> 20)]

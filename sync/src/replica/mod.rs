@@ -11,6 +11,7 @@ mod exchange;
 mod item;
 mod ledger;
 mod read;
+mod salvage;
 mod schema;
 mod segment;
 mod shelf;
