@@ -13,7 +13,8 @@ use crate::node::{Home, Tenure};
 const FORMAT_FILE: &str = "mnemo-backup";
 const FORMAT: u32 = 1;
 /// Invitations are left out: one that was open then may have been used since.
-const SMALL_FILES: [&str; 10] = [
+const SMALL_FILES: [&str; 11] = [
+    "revoked.json",
     "librarian.json",
     "denylist.json",
     "config.toml",
@@ -64,7 +65,10 @@ pub fn write(home: &Home, lock: &Lock, output: impl Write) -> Result<Vec<TenantN
     for (tenant, snapshot) in tenants.iter().zip(snapshots) {
         let scratch = home.scratch()?;
         let copy = scratch.dir.path().join("replica.db");
-        snapshot.copy_to(&copy).with_context(|| format!("cannot copy tenant {tenant}"))?;
+        snapshot
+            .verify()
+            .and_then(|_| snapshot.copy_to(&copy))
+            .with_context(|| format!("cannot copy tenant {tenant}"))?;
         drop(snapshot);
         add(&store_name(tenant), copy.metadata()?.len(), &mut File::open(&copy)?)?;
     }
@@ -86,6 +90,7 @@ pub fn restore(home: &Home, _: &Tenure, opener: &Opener, input: impl BufRead) ->
     let tenants = unpack(opener.open(input)?, staged)?;
     for tenant in &tenants {
         Snapshot::take(&staged.join(store_name(tenant)))
+            .and_then(|it| it.verify())
             .with_context(|| format!("cannot use tenant {tenant}"))?;
     }
     for name in SMALL_FILES.into_iter().filter(|name| staged.join(name).exists()) {

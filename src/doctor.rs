@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use clap::ValueEnum;
 use indicatif::HumanBytes;
-use mnemo_sync::Snapshot;
+use mnemo_sync::{Snapshot, StoreError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -70,14 +70,13 @@ pub fn stores(home: &Home) -> Result<Vec<Check>> {
             home.store_path(&tenant).metadata().map_or(0, |it| it.len()),
             home.tenant_dir(&tenant).join(crate::repair::ASIDE),
         );
+        let fix = match verified {
+            Err(StoreError::Damaged(_)) => format!("run `mnemo stop`, then `mnemo repair --tenant {tenant}`"),
+            _ => "do as that says, and run `mnemo doctor` again".into(),
+        };
         let detail = verified
             .map(|records| format!("{} intact, {}", counted(records, "record", "records"), HumanBytes(size)));
-        Check::of(
-            format!("store {tenant}"),
-            detail.map_err(Into::into),
-            format!("run `mnemo stop`, then `mnemo repair --tenant {tenant}`"),
-        )
-        .but_if(
+        Check::of(format!("store {tenant}"), detail.map_err(Into::into), fix).but_if(
             aside.exists(),
             Grade::Warn,
             format!("delete {} once all is back: `forget` does not reach it", aside.display()),

@@ -59,3 +59,26 @@ pub fn check_size(what: &str, bytes: usize, limit: usize) -> Result<()> {
     }
     Ok(())
 }
+
+/// Refuses a field's number if it is outside `range`.
+pub fn within<T: PartialOrd + std::fmt::Display>(
+    field: &str,
+    number: T,
+    range: std::ops::RangeInclusive<T>,
+) -> Result<T> {
+    range
+        .contains(&number)
+        .then_some(number)
+        .ok_or_else(|| Error::in_field(field, format!("choose from {} to {}", range.start(), range.end())))
+}
+
+/// Tells a loop whether a failure is news, so that one that lasts is reported once.
+#[derive(Default)]
+pub struct Complaint(String);
+
+impl Complaint {
+    pub fn about<T>(&mut self, outcome: std::result::Result<T, impl std::fmt::Display>) -> Option<&str> {
+        let cause = format!("{:#}", outcome.err()?);
+        (std::mem::replace(&mut self.0, cause) != self.0).then_some(&self.0)
+    }
+}

@@ -2,7 +2,7 @@
 //!
 //! | Layer | Modules |
 //! |---|---|
-//! | Doors, which parse, call one operation and render | `http`, `dashboard`; and through its `client`: `cli`, `mcp`, `chatgpt` |
+//! | Doors, which parse, call one operation and render | `http`, `web`; and through its `client`: `cli`, `mcp`, `chatgpt` |
 //! | The running whole: home, settings, open stores | `node` |
 //! | Capabilities | `memory`, `recall`, `facts`, `trajectory`, `brief`, `capture`, `bus`, `librarian`, `passport`, `pad`, `setup`, `transfer`, `fleet`, `courier`, `backup`, `tenants`, `access`, `doctor`, `repair`, `service` |
 //! | Those of the elected node, run by `duty` | `analyst`, `compact`, `dream`, `notice` |
@@ -21,7 +21,6 @@ mod client;
 mod clock;
 mod compact;
 mod courier;
-mod dashboard;
 mod derived;
 mod doctor;
 mod dream;
@@ -55,3 +54,4 @@ mod text;
 mod trajectory;
 mod transfer;
 mod turns;
+mod web;

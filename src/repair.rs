@@ -28,8 +28,8 @@ pub fn repair(home: &Home, _: &Tenure, tenant: &TenantName) -> Result<Option<Rep
     ensure!(path.exists(), "this node has no tenant `{tenant}`");
     match Snapshot::take(&path).and_then(|it| it.verify()) {
         Ok(_) => return Ok(None),
-        Err(error @ StoreError::Newer(_)) => return Err(error.into()),
-        Err(_) => {}
+        Err(StoreError::Damaged(_)) => {}
+        Err(error) => return Err(error.into()),
     }
     let (scratch, aside) =
         (home.scratch()?, dir.join(ASIDE).join(jiff::Timestamp::now().as_millisecond().to_string()));
@@ -45,7 +45,10 @@ pub fn repair(home: &Home, _: &Tenure, tenant: &TenantName) -> Result<Option<Rep
     create_private_dir(&aside)?;
     let held = || FILES.iter().filter(|name| dir.join(name).exists());
     held()
-        .try_for_each(|name| fs::copy(dir.join(name), aside.join(name)).map(drop))
+        .try_for_each(|name| {
+            fs::copy(dir.join(name), aside.join(name))
+                .and_then(|_| fs::File::options().write(true).open(aside.join(name))?.sync_all())
+        })
         .context("cannot keep the damaged files")?;
     held().skip(1).try_for_each(|name| fs::remove_file(dir.join(name)))?;
     fs::rename(whole, path)?;

@@ -9,6 +9,8 @@ pub struct Corpus {
     pub memories: Vec<Value>,
     /// No two are alike, so that no cache can answer one.
     pub questions: Vec<String>,
+    /// The questions as the file has them.
+    pub asked: Vec<Value>,
 }
 
 impl Corpus {
@@ -18,11 +20,12 @@ impl Corpus {
             let text = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path:?}: {error}"));
             text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
         };
-        let questions = rows("questions.jsonl");
-        let questions = BTreeSet::from_iter(questions.iter().map(|row| row["question"].as_str().unwrap()));
+        let asked = rows("questions.jsonl");
+        let questions = BTreeSet::from_iter(asked.iter().map(|row| row["question"].as_str().unwrap()));
         Self {
             memories: rows("memories.jsonl"),
             questions: questions.into_iter().map(str::to_owned).collect(),
+            asked,
         }
     }
 
@@ -30,10 +33,15 @@ impl Corpus {
         (0..count).map(|number| format!("{}\n", self.memory(number))).collect()
     }
 
+    /// The two that memory `number` is made of.
+    pub fn halves(&self, number: usize) -> [usize; 2] {
+        [number, number + number / self.memories.len() * 997].map(|at| at % self.memories.len())
+    }
+
     /// A `/writeback` body. Past the end of the corpus, a text takes its second half from another.
     pub fn memory(&self, number: usize) -> Value {
-        let (count, round) = (self.memories.len(), number / self.memories.len());
-        let (own, other) = (&self.memories[number % count], &self.memories[(number + round * 997) % count]);
+        let (round, [own, other]) =
+            (number / self.memories.len(), self.halves(number).map(|at| &self.memories[at]));
         let [start, end] = [own, other].map(|it| Vec::from_iter(it["summary"].as_str().unwrap().split(' ')));
         let summary = [&start[..start.len() / 2], &end[end.len() / 2..]].concat().join(" ");
         let session = own["session_id"].as_str().map(|session| format!("{session}-{round}"));

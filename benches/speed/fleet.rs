@@ -3,12 +3,8 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use mnemo_sync::{Attachment, Cursor, Replica, Surroundings, TenantName};
-use rand::rngs::StdRng;
-use rand::{RngExt, SeedableRng};
 use serde_json::Value;
 
-use crate::corpus::Corpus;
 use crate::report::{Times, figure, millis};
 use crate::support::{Home, Node, eventually, invite};
 
@@ -37,8 +33,7 @@ pub fn push(a: &Node) {
     time("recalled", &|_, text| b.recall(text).iter().any(|found| found == text));
 }
 
-pub fn first_sync(corpus: &Corpus, size: usize) {
-    let a = Node::on(with_synthetic_vectors(corpus, size));
+pub fn first_sync(a: &Node) {
     assert_eq!(a.count("unembedded"), 0);
     let newcomer = || Node::on(without_model_files());
     let join = |b: &Node| b.home.run(&["join", &a.home.run(&["invite"])]);
@@ -59,8 +54,8 @@ pub fn first_sync(corpus: &Corpus, size: usize) {
     });
     assert_eq!(b.count("unembedded"), 0);
     figure(
-        &format!("Joining, until {size} memories and their vectors are searchable"),
-        format!("{:.1} s", time / 1e3),
+        "First sync, until all is searchable",
+        format!("{:.1} s, in {:.0} MB", time / 1e3, crate::single::resident_megabytes(&b)),
     );
     let whole = received(&b);
     figure("Received for each memory", format!("{} bytes", whole / total));
@@ -78,30 +73,6 @@ pub fn first_sync(corpus: &Corpus, size: usize) {
 pub fn without_model_files() -> Home {
     let mut home = Home::new();
     home.env.remove("MNEMO_EMBEDDER");
-    home
-}
-
-/// Embedding this many for real would take minutes. Random vectors are as large, and compress no better.
-pub fn with_synthetic_vectors(corpus: &Corpus, size: usize) -> Home {
-    let mut home = Home::new().with_real_model();
-    home.run(&["save", "The one memory with a real vector"]);
-    home.env.insert("MNEMO_EMBEDDER", "none".into());
-    home.run(&["import", &home.file("memories.jsonl", corpus.lines(size))]);
-    home.env.remove("MNEMO_EMBEDDER");
-
-    let node = home.json(&["id"])["node"].as_str().unwrap().parse().unwrap();
-    let path = home.dir.join("tenants/shared/replica.db");
-    let replica = Replica::open(&path, TenantName::shared(), node, Surroundings::system()).unwrap();
-    let real = replica.page("memory", &mut Cursor::default()).unwrap().remove(0).attachments.remove(0);
-    let (mut cursor, mut rng) = (Cursor::default(), StdRng::seed_from_u64(0));
-    while let page @ [_, ..] = &replica.page("memory", &mut cursor).unwrap()[..] {
-        let synthetic = page.iter().map(|record| {
-            let mut data = real.data.clone();
-            data[4..].fill_with(|| real.data[rng.random_range(4..real.data.len())]);
-            (record.id, record.hash, Attachment { label: real.label.clone(), data })
-        });
-        replica.attach(&synthetic.collect::<Vec<_>>()).unwrap();
-    }
     home
 }
 

@@ -6,12 +6,17 @@ mod corpus;
 mod fleet;
 mod messages;
 mod others;
+mod quality;
 mod report;
+mod scale;
 mod single;
+mod soak;
 mod stick;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/e2e/support/mod.rs"]
 mod support;
+mod synthetic;
+mod wide;
 
 use std::path::PathBuf;
 
@@ -23,7 +28,7 @@ use self::corpus::Corpus;
 struct Options {
     /// A folder with memories.jsonl and questions.jsonl
     corpus: PathBuf,
-    /// The number of memories in the store. A first sync and a stick are timed on ten times as many too
+    /// The number of memories in the store. Some parts use ten and a hundred times as many too
     #[arg(long, default_value_t = 10_000)]
     size: usize,
     /// Install mem0ai and mcp-memory-service from PyPI, and time them on the same work
@@ -32,9 +37,11 @@ struct Options {
     /// A tree of real files for the librarian
     #[arg(long, default_value = "/usr")]
     files: PathBuf,
-    /// Run one part
-    #[arg(long)]
-    only: Option<Part>,
+    /// Run only these parts
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Part>,
+    #[arg(long, default_value_t = 20)]
+    soak_minutes: u64,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
@@ -43,6 +50,12 @@ struct Options {
 #[derive(Clone, PartialEq, clap::ValueEnum)]
 enum Part {
     Node,
+    Quality,
+    Scale,
+    Million,
+    Tenants,
+    Wide,
+    Soak,
     Fleet,
     Stick,
     Dream,
@@ -54,21 +67,40 @@ fn main() {
     let options = Options::parse();
     let corpus = Corpus::read(&options.corpus);
     report::header();
-    let runs = |part| options.only.as_ref().is_none_or(|only| *only == part);
+    let runs = |part| options.only.is_empty() || options.only.contains(&part);
     if runs(Part::Node) {
         let mut node = single::fill(&corpus, options.size);
         let ours = single::rest(&node, &corpus, options.size);
         agents::mcp(&node, &corpus);
         single::commands(&mut node, &corpus);
         fleet::push(&node);
+        scale::writers(&node, &corpus);
         agents::backfill(&node, &corpus);
         drop(node);
         if options.others {
             others::compare(&corpus, options.size, &ours);
         }
     }
+    if runs(Part::Quality) {
+        quality::conversations(&corpus);
+        quality::identifiers();
+    }
+    for (_, times) in [(Part::Scale, 1), (Part::Scale, 10), (Part::Million, 100)]
+        .into_iter()
+        .filter(|(part, _)| runs(part.clone()))
+    {
+        scale::store(&corpus, times * options.size);
+    }
+    if runs(Part::Tenants) {
+        scale::tenants(&corpus);
+    }
+    if runs(Part::Wide) {
+        wide::survey(&corpus, options.size);
+    }
+    if runs(Part::Soak) {
+        soak::run(&corpus, std::time::Duration::from_mins(options.soak_minutes));
+    }
     if runs(Part::Fleet) {
-        fleet::first_sync(&corpus, 10 * options.size);
         fleet::crowd();
     }
     if runs(Part::Dream) {

@@ -43,10 +43,20 @@ pub fn rest(node: &Node, corpus: &Corpus, size: usize) -> Headline {
         .print("Fact write, REST");
     let look_up = |n| assert_eq!(node.get(&format!("/facts/host{n}/port"))["found"], true);
     Times::of(0..FACTS, look_up).print("Fact lookup, REST");
-    let resident = Command::new("ps").args(["-o", "rss=", "-p", &node.pid().to_string()]).output().unwrap();
-    let kilobytes: f64 = String::from_utf8_lossy(&resident.stdout).trim().parse().unwrap();
-    figure("Resident memory", format!("{:.0} MB", kilobytes * 1024.0 / 1e6));
+    figure("Resident memory", format!("{:.0} MB", resident_megabytes(node)));
+    let until_embedded = |number| {
+        node.save_with(corpus.memory(number));
+        while node.get("/status")["tenants"]["shared"]["unembedded"] != 0 {
+            std::thread::sleep(std::time::Duration::from_micros(500));
+        }
+    };
+    Times::of(size + SAVES..size + 2 * SAVES, until_embedded).print("Save, until its vector is there too");
     Headline { recall, save }
+}
+
+pub fn resident_megabytes(node: &Node) -> f64 {
+    let resident = Command::new("ps").args(["-o", "rss=", "-p", &node.pid().to_string()]).output().unwrap();
+    String::from_utf8_lossy(&resident.stdout).trim().parse::<f64>().unwrap() * 1024.0 / 1e6
 }
 
 pub fn commands(node: &mut Node, corpus: &Corpus) {

@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use crate::corpus::Corpus;
-use crate::fleet::{with_synthetic_vectors, without_model_files};
+use crate::fleet::without_model_files;
 use crate::report::{Times, figure, millis};
 use crate::support::{Home, Node, files_under};
+use crate::synthetic::with_synthetic_vectors;
 
 const CHANGES: usize = 24;
 

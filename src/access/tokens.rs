@@ -104,6 +104,10 @@ pub fn create(node: &Node, new: NewToken, named: Option<&TenantName>) -> Result<
     if secret.is_empty() || secret == node.home.token {
         return Err(Error::in_field("token", "it is blank, or the owner's"));
     }
+    // Else a second import would bring it back.
+    if node.revoked.read().contains(&hash(&secret)) {
+        return Err(Error::invalid("it was revoked here"));
+    }
     let scope = Token {
         id: token_id(&secret),
         agent,
@@ -139,6 +143,13 @@ pub fn revoke(node: &Node, id: &str) -> Result<Token> {
 }
 
 pub fn revoke_where(node: &Node, doomed: impl Fn(&Token) -> bool) -> Result<Vec<Token>> {
+    let hashes = Vec::from_iter(
+        node.tokens.read().iter().filter(|(_, token)| doomed(token)).map(|(hash, _)| hash.clone()),
+    );
+    node.revoked.update(|revoked| {
+        revoked.extend(hashes);
+        Ok::<_, Error>(())
+    })?;
     node.tokens.update(|tokens| {
         Ok(tokens.extract_if(.., |_, token| doomed(token)).map(|(_, token)| token).collect())
     })

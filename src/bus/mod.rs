@@ -14,7 +14,7 @@ use self::message::{CLOSED, PICKED_UP, mark};
 pub use self::message::{Envelope, Message, Stage, is_mark};
 use crate::agent::AgentId;
 use crate::derived::pass::is_recent;
-use crate::error::{Error, Result, check_size};
+use crate::error::{Error, Result, check_size, within};
 use crate::input::loose;
 use crate::memory::{Category, Draft, Memory};
 use crate::node::Tenant;
@@ -203,6 +203,11 @@ pub fn inbox(tenant: &Tenant, agent: &AgentId, request: &InboxRequest, picks_up:
 }
 
 impl InboxRequest {
+    pub fn patience(&self) -> Result<std::time::Duration> {
+        within("wait", self.wait.unwrap_or(0.0), 0.0..=MAX_WAIT_SECONDS)
+            .map(std::time::Duration::from_secs_f64)
+    }
+
     pub fn unread(limit: usize) -> Self {
         Self { agent_id: None, unread: true, wait: None, limit: Some(limit) }
     }

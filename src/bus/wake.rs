@@ -109,7 +109,7 @@ impl Rule {
         };
         let mut input = tempfile::tempfile()?;
         writeln!(input, "{json}").and_then(|()| input.rewind())?;
-        let mut command = Command::new(program);
+        let mut command = Command::new(crate::input::expanded(program));
         command
             .args(args)
             .env("MNEMO_MESSAGE_ID", message.id.to_string())

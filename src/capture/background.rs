@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::prune::{PruneRequest, prune};
 use super::watcher::{POLL, Watcher};
+use crate::error::Complaint;
 use crate::node::Node;
 
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
@@ -19,7 +20,7 @@ pub fn run(node: &Node, stop: &AtomicBool) {
         tracing::warn!("capture is off: {error:#}");
         None
     });
-    let (mut pruned, mut complaint) = (None::<Instant>, String::new());
+    let (mut pruned, mut complaint) = (None::<Instant>, Complaint::default());
     while !stop.load(Ordering::Relaxed) && (watcher.is_some() || settings.keep_days.is_some()) {
         let mut round = || {
             if settings.keep_days.is_some() && pruned.is_none_or(|pruned| pruned.elapsed() >= PRUNE_EVERY) {
@@ -30,11 +31,7 @@ pub fn run(node: &Node, stop: &AtomicBool) {
             }
             watcher.as_mut().map_or(Ok(()), Watcher::pass)
         };
-        if let Err(error) = round()
-            && std::mem::replace(&mut complaint, format!("{error:#}")) != complaint
-        {
-            tracing::warn!("capture: {complaint}");
-        }
+        complaint.about(round()).inspect(|cause| tracing::warn!("capture: {cause}"));
         std::thread::park_timeout(POLL);
     }
 }

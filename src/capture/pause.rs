@@ -46,6 +46,12 @@ pub fn was_paused(node: &Node, tenant: &TenantName, period: std::ops::RangeInclu
     node.pauses.read().iter().any(|pause| pause.holds(Some(tenant), nearest(pause)))
 }
 
+/// Whether a pause keeps this save out.
+pub fn stops(node: &Node, tenant: &TenantName, draft: &crate::memory::Draft) -> bool {
+    let now = Timestamp::now();
+    was_paused(node, tenant, draft.noted_since.unwrap_or(now)..=now) && draft.is_automatic()
+}
+
 pub fn status(node: &Node, tenant: Option<&TenantName>) -> Value {
     let (pauses, now) = (node.pauses.read(), Timestamp::now());
     match pauses.iter().filter(|pause| pause.holds(tenant, now)).max_by_key(|pause| pause.until) {

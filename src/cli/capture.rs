@@ -14,6 +14,7 @@ use crate::brief::{Brief, marked};
 use crate::capture::prune::Pruned;
 use crate::capture::watcher::{POLL, Watcher};
 use crate::compact::Outline;
+use crate::error::Complaint;
 use crate::tenants::TenantList;
 
 const CONTEXT_TITLE: &str = "# Context from mnemo";
@@ -117,17 +118,14 @@ impl Watch {
         }
         let list: TenantList = owner.connect()?.get("/tenants")?.read()?;
         common.remark(&crate::capture::announcement(&watcher.roots, &list));
-        let mut complaint = String::new();
+        let mut complaint = Complaint::default();
         loop {
             let passed = watcher.pass();
             held.take();
             match passed {
                 Ok(()) if self.once => break,
                 Err(error) if self.once => return Err(error),
-                Err(error) if std::mem::replace(&mut complaint, format!("{error:#}")) != complaint => {
-                    note(&format!("error: {complaint}"))
-                }
-                _ => {}
+                passed => _ = complaint.about(passed).inspect(|cause| note(&format!("error: {cause}"))),
             }
             std::thread::sleep(POLL);
         }
@@ -210,17 +208,13 @@ impl Refresh {
         common.show_value(&json!({"file": path.display().to_string(), "written": is_written}), |_| {
             format!("{said} {}.", path.display())
         })?;
-        let mut complaint = String::new();
+        let mut complaint = Complaint::default();
         if !self.watch {
             return Ok(());
         }
         loop {
             std::thread::sleep(Duration::from_secs(self.interval));
-            if let Err(error) = self.write(common, &path)
-                && std::mem::replace(&mut complaint, format!("{error:#}")) != complaint
-            {
-                note(&format!("error: {complaint}"));
-            }
+            complaint.about(self.write(common, &path)).inspect(|cause| note(&format!("error: {cause}")));
         }
     }
 

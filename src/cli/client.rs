@@ -90,7 +90,9 @@ impl Client {
 impl Drop for Client {
     fn drop(&mut self) {
         if let Some((_, node)) = &self.own {
-            node.tenants().iter().for_each(|tenant| _ = tenant.replica.maintain());
+            node.tenants()
+                .iter()
+                .for_each(|tenant| _ = (tenant.replica.maintain(), crate::passport::sweep(node, tenant)));
         }
     }
 }

@@ -12,7 +12,7 @@ use super::Common;
 use super::node::Serve;
 use super::output::Unwritten;
 use crate::client::Client;
-use crate::node::{access, ensure_running, log, running_at};
+use crate::node::{Home, access, ensure_running, log, running_at};
 use crate::service::{Manager, Service};
 
 const LOOK_AGAIN: Duration = Duration::from_millis(250);
@@ -74,7 +74,7 @@ impl Start {
 
 /// Returns once the node has closed its stores, and says whether one ran.
 pub(super) fn stop_node(common: &Common) -> Result<bool> {
-    let home = common.home()?;
+    let home = Home::without_settings(common.home.clone())?;
     let Some(address) = running_at(&home)? else { return Ok(false) };
     Client::remote(&format!("http://{address}"), home.token.clone()).post("/shutdown", &json!({}))?;
     while running_at(&home)? == Some(address) {
@@ -92,7 +92,8 @@ pub(super) fn stop(common: &Common) -> Result<()> {
 
 impl Logs {
     pub(super) fn run(self, common: &Common) -> Result<()> {
-        let (home, mut lines, mut read) = (common.home()?, Vec::new(), BTreeMap::new());
+        let (home, mut lines, mut read) =
+            (Home::without_settings(common.home.clone())?, Vec::new(), BTreeMap::new());
         for file in log::files(&home.dir) {
             let bytes = std::fs::read(&file)?;
             lines.extend(String::from_utf8_lossy(&bytes).lines().map(str::to_owned));

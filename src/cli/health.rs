@@ -180,7 +180,8 @@ impl Doctor {
         server.status = if is_running { server.status } else { Grade::Warn };
         let mut checks =
             Vec::from_iter([server].into_iter().chain(doctor::stores(&home)?).chain([doctor::disk(&home)]));
-        if !is_stuck {
+        // Opening a store that is damaged might change it.
+        if !is_stuck && (is_running || checks.iter().all(|it| it.status != Grade::Fail)) {
             let rest = common.connect().and_then(|client| {
                 let status: Status = client.get("/status")?.read()?;
                 let lists = [

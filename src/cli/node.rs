@@ -9,6 +9,7 @@ use mnemo_sync::Listen;
 use super::Common;
 use super::output::{counted, table};
 use crate::embed::{Embedder, EmbedderStatus};
+use crate::error::Complaint;
 use crate::http::{Addresses, serve};
 use crate::node::status::{Status, TenantStatus};
 use crate::node::{Access, Home, Node, access, running_at};
@@ -104,13 +105,13 @@ fn start_companions(common: &Common) -> Result<()> {
     for words in refreshes.chain(config.courier.watch.then(|| vec!["courier".into(), "watch".into()])) {
         let common = Common { agent: None, tenant: Vec::new(), ..common.clone() };
         std::thread::spawn(move || {
-            let mut complaint = String::new();
+            let mut complaint = Complaint::default();
             loop {
                 let is_up = common.home().and_then(|home| running_at(&home)).is_ok_and(|it| it.is_some());
-                if let Some(Err(error)) = is_up.then(|| super::run_words(&words, &common))
-                    && std::mem::replace(&mut complaint, format!("{error:#}")) != complaint
-                {
-                    tracing::warn!("{}: {complaint}", words[0].display());
+                if is_up {
+                    complaint
+                        .about(super::run_words(&words, &common))
+                        .inspect(|cause| tracing::warn!("{}: {cause}", words[0].display()));
                 }
                 std::thread::sleep(std::time::Duration::from_secs(1));
             }

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::Common;
 use super::memories::{Conditions, EMBEDDING_PATIENCE};
 use super::output::{indented, local_time};
-use crate::recall::{Chunk, Mode, Recalled};
+use crate::recall::{Chunk, Mode, Recalled, Why};
 
 #[derive(Args)]
 pub struct Recall {
@@ -32,6 +32,12 @@ pub struct Recall {
     /// Rank this project's memories higher
     #[arg(long, value_name = "PROJECT")]
     prefer_project: Option<String>,
+    /// Show why each result ranks where it does
+    #[arg(long)]
+    explain: bool,
+    /// Score every memory in full, which is slower in a large store
+    #[arg(long)]
+    exact: bool,
     #[command(flatten)]
     conditions: Conditions,
 }
@@ -41,7 +47,7 @@ impl Recall {
         let fields = json!({
             "agent_id": common.agent, "prompt": self.query.join(" "), "max_results": self.limit, "mode": self.mode.to_string(),
             "exclude_categories": self.logs.then_some([""; 0]), "exclude_stale": self.exclude_stale,
-            "max_age_days": self.max_age_days, "prefer_project": self.prefer_project,
+            "max_age_days": self.max_age_days, "prefer_project": self.prefer_project, "explain": self.explain, "exact": self.exact,
         });
         let client = common.connect()?;
         client.embed_backlog(EMBEDDING_PATIENCE);
@@ -63,10 +69,24 @@ fn describe(chunk: &Chunk) -> String {
     let Chunk { memory_id, agent_id, category, relevance, .. } = chunk;
     let decisions = chunk.decisions_made.iter().map(|decision| format!("\nDecided: {decision}"));
     let warning = chunk.stale_warning.iter().map(|warning| format!("\n({})", warning.message));
-    let text = format!("{}{}", chunk.content, decisions.chain(warning).collect::<String>());
+    let text = format!(
+        "{}{}",
+        chunk.content,
+        decisions.chain(warning).chain(chunk.why.as_ref().map(explanation)).collect::<String>()
+    );
     format!(
         "{memory_id}  {}  {agent_id}  {category}  {relevance:.2}\n{}",
         local_time(chunk.timestamp),
         indented(&text)
+    )
+}
+
+fn explanation(why: &Why) -> String {
+    let Why { keywords, own, context, date, preference, .. } = why;
+    let meaning = why.cosine.map_or("no vector".to_owned(), |cosine| format!("meaning {cosine:.2}"));
+    let moved = if why.is_newer_version { "; moved up as the newer version" } else { "" };
+    format!(
+        "\nWhy: {:.2} = (own {own:.2} [keywords {keywords:.2}, {meaning}] + context {context:.2} + date {date:.2}) × {preference:.3}{moved}",
+        why.score()
     )
 }

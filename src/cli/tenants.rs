@@ -193,9 +193,12 @@ impl TokenCommand {
                     let may = if token.read_only { "read-only" } else { "read-write" };
                     [
                         token.id.clone(),
-                        token.agent.to_string(),
+                        if token.any_agent { "any agent".into() } else { token.agent.to_string() },
                         token.tenant.to_string(),
-                        may.into(),
+                        token
+                            .routes
+                            .as_ref()
+                            .map_or(may.into(), |routes| format!("{may}: {}", routes.join(" "))),
                         local_time(token.created),
                     ]
                 };

@@ -102,12 +102,15 @@ impl Feed<'_> {
         let (client, report) = (self.client.insert(client), &mut self.report.records);
         let (places, records): (Vec<_>, _) =
             self.batch.drain(..).map(|(file, line, record)| ((file, line), record)).unzip();
-        let request =
-            ImportRequest { records, agent_id: self.common.agent.as_ref().map(ToString::to_string) };
+        let request = ImportRequest {
+            records,
+            continues: report.tenant.clone(),
+            agent_id: self.common.agent.as_ref().map(ToString::to_string),
+        };
         let stopped =
             format!("stopped after {} records; importing again goes on from there", report.imported);
         report.add(client.post("/import", &request).context(stopped)?.read()?, &places);
-        (client.tenant, self.bytes) = (report.tenant.clone(), 0);
+        self.bytes = 0;
         self.bar.set_position(report.imported as u64);
         Ok(client)
     }

@@ -67,7 +67,12 @@ impl Harvest {
     pub fn gather(tenant: &Tenant, places: &[Place]) -> Result<Self> {
         let (mut days, mut rarity) =
             (BTreeMap::<_, Vec<_>>::new(), Rarity { memories: places.len(), ..Rarity::default() });
-        let turns = tenant.index()?.read().turns();
+        let is_turn = |id| {
+            tenant
+                .index()
+                .map(|index| index.read())
+                .is_ok_and(|index| index.entry(id).is_some_and(|entry| index.is_turn(entry)))
+        };
         for places in places.chunks(IN_HAND) {
             for record in tenant.replica.get_many(places.iter().map(|place| place.id))? {
                 let Some(memory) = Memory::read(&record) else { continue };
@@ -79,7 +84,7 @@ impl Harvest {
                     record.id,
                     memory,
                     said,
-                    turns.contains(&record.id),
+                    is_turn(record.id),
                 ));
             }
         }

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use self::files::Files;
 pub use self::files::{Pinned, Settings};
 pub use self::model::{Model, Pace, QueryVector, dot};
-pub use self::vectors::{VectorTable, pack};
+pub use self::vectors::{Probe, VectorTable, pack};
 
 pub struct Embedder {
     /// None if the owner has turned embedding off, or has chosen a provider.

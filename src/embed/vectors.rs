@@ -2,11 +2,16 @@
 //!
 //! The stored form is, for each passage, a little-endian `f32` scale and then one signed byte a dimension.
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::Arch;
+
+use super::QueryVector;
 
 const SCALE_BYTES: usize = 4;
 /// A query keeps more precision than a stored vector, and a sum of products still fits 32 bits.
 const QUERY_RANGE: f32 = 1023.0;
+/// The centre is worked out at this many vectors, and again each time that there are four times as many.
+const FIRST_CENTRING: usize = 256;
+const LAST_CENTRING: usize = 1 << 16;
 
 /// The stored form of one text's vectors.
 pub fn pack(vectors: &[Vec<f32>]) -> Vec<u8> {
@@ -30,6 +35,30 @@ pub struct VectorTable {
     /// Zero for a passage without a vector.
     scales: Vec<f32>,
     values: Vec<i8>,
+    /// For each dimension of each passage, whether it is above that of `centre`. Vectors of one store all lean one way.
+    signs: Vec<u64>,
+    centre: Vec<f32>,
+    /// How many vectors have been taken.
+    taken: usize,
+}
+
+/// A query, made ready for one table.
+pub struct Probe<'a> {
+    table: &'a VectorTable,
+    values: Vec<i16>,
+    signs: Vec<u64>,
+    scale: f32,
+    baseline: f32,
+    arch: Arch,
+}
+
+fn write_signs(signs: &mut [u64], centre: &[f32], value: impl Fn(usize) -> f32) {
+    for (word, (at, centre)) in signs.iter_mut().zip(centre.chunks(64).enumerate()) {
+        *word = centre
+            .iter()
+            .enumerate()
+            .fold(0, |word, (bit, centre)| word | u64::from(value(64 * at + bit) > *centre) << bit);
+    }
 }
 
 impl VectorTable {
@@ -43,13 +72,45 @@ impl VectorTable {
         let rows = self.scales.len().max(first + count);
         self.scales.resize(rows, 0.0);
         self.values.resize(rows * width, 0);
+        self.signs.resize(rows * self.words(), 0);
+        self.centre.resize(width, 0.0);
         for (row, stored) in (first..).zip(packed.chunks_exact(width + SCALE_BYTES)) {
             let (scale, values) = stored.split_first_chunk().expect("a row starts with its scale");
             self.scales[row] =
                 Some(f32::from_le_bytes(*scale)).filter(|scale| scale.is_normal()).unwrap_or(0.0);
             self.values[row * width..][..width].copy_from_slice(bytemuck::cast_slice(values));
+            self.sign(row);
+            self.taken += 1;
+            if (FIRST_CENTRING..=LAST_CENTRING).contains(&self.taken)
+                && self.taken == 4usize.pow(self.taken.ilog(4))
+            {
+                self.recentre();
+            }
         }
         true
+    }
+
+    fn words(&self) -> usize {
+        self.width.div_ceil(64)
+    }
+
+    fn sign(&mut self, row: usize) {
+        let (words, values, scale) =
+            (self.words(), &self.values[row * self.width..][..self.width], self.scales[row]);
+        write_signs(&mut self.signs[row * words..][..words], &self.centre, |at| {
+            f32::from(values[at]) * scale
+        });
+    }
+
+    fn recentre(&mut self) {
+        let rows = Vec::from_iter((0..self.scales.len()).filter(|row| self.scales[*row] > 0.0));
+        let sample = Vec::from_iter(
+            rows.iter().step_by(rows.len() / FIRST_CENTRING + 1).filter_map(|row| self.get(*row)),
+        );
+        self.centre = (0..self.width)
+            .map(|at| sample.iter().map(|vector| vector[at] / sample.len() as f32).sum())
+            .collect();
+        rows.into_iter().for_each(|row| self.sign(row));
     }
 
     pub fn get(&self, row: usize) -> Option<Vec<f32>> {
@@ -64,52 +125,70 @@ impl VectorTable {
 
     /// Drops the rows that `keep` refuses, and closes the gaps.
     pub fn retain(&mut self, keep: impl Fn(usize) -> bool) {
-        let mut kept = 0;
+        let (mut kept, words) = (0, self.words());
         for row in (0..self.scales.len()).filter(|&row| keep(row)) {
             self.scales[kept] = self.scales[row];
             self.values.copy_within(row * self.width..(row + 1) * self.width, kept * self.width);
+            self.signs.copy_within(row * words..(row + 1) * words, kept * words);
             kept += 1;
         }
         self.scales.truncate(kept);
+        self.signs.truncate(kept * words);
         self.values.truncate(kept * self.width);
     }
 
-    /// The cosine of `query` with each `wanted` passage; NaN for the others, and for those without a vector.
-    pub fn cosines(&self, query: &[f32], wanted: &[bool]) -> Vec<f32> {
-        let mut cosines = vec![f32::NAN; wanted.len()];
-        if query.len() == self.width {
-            let scale = scale_of(query, QUERY_RANGE);
-            let query: Vec<_> = query.iter().map(|value| (value / scale).round() as i16).collect();
-            Arch::new().dispatch(Scan { table: self, query: &query, scale, wanted, cosines: &mut cosines });
-        }
-        cosines
+    /// None if it is of another size than these.
+    pub fn probe(&self, QueryVector { values, baseline, .. }: &QueryVector) -> Option<Probe<'_>> {
+        let (scale, mut signs) =
+            (scale_of(Some(values).filter(|it| it.len() == self.width)?, QUERY_RANGE), vec![0; self.words()]);
+        write_signs(&mut signs, &self.centre, |at| values[at]);
+        let values = values.iter().map(|value| (value / scale).round() as i16).collect();
+        Some(Probe { table: self, values, signs, scale, baseline: *baseline, arch: Arch::new() })
     }
 }
 
-/// A plain loop, compiled once for each set of vector instructions and chosen at run time.
-struct Scan<'a> {
-    table: &'a VectorTable,
-    query: &'a [i16],
-    scale: f32,
-    wanted: &'a [bool],
-    cosines: &'a mut [f32],
-}
-
-impl WithSimd for Scan<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, _: S) {
-        let rows = self.table.values.chunks_exact(self.table.width).zip(&self.table.scales);
-        for (((row, &scale), &wanted), cosine) in rows.zip(self.wanted).zip(self.cosines) {
-            if wanted && scale > 0.0 {
+/// The loops here are compiled once for each set of vector instructions, and chosen at run time.
+impl Probe<'_> {
+    /// On a scale where unrelated texts score 0. None for a passage without a vector.
+    pub fn cosine(&self, row: usize) -> Option<f32> {
+        let scale = self.table.scales.get(row).filter(|scale| **scale > 0.0)?;
+        let stored = &self.table.values[row * self.table.width..][..self.table.width];
+        let sum = self.arch.dispatch(
+            #[inline(always)]
+            || {
                 let mut sum = 0i32;
-                for (&a, &b) in row.iter().zip(self.query) {
+                for (&a, &b) in stored.iter().zip(&self.values) {
                     sum = sum.wrapping_add(i32::from(a) * i32::from(b));
                 }
-                *cosine = sum as f32 * scale * self.scale;
-            }
+                sum
+            },
+        );
+        Some((sum as f32 * scale * self.scale - self.baseline) / (1.0 - self.baseline))
+    }
+
+    /// Roughly how far the cosines of the passages from `first` on are above the mean, by the signs that they share with the query.
+    pub fn estimate(&self, first: usize, cosines: &mut [f32]) {
+        let (signs, width) =
+            (self.table.signs.get(first * self.signs.len()..).unwrap_or_default(), self.table.width as f32);
+        self.arch.dispatch(
+            #[inline(always)]
+            || match <[u64; 6]>::try_from(&self.signs[..]) {
+                // With the usual size known to the compiler, the inner loop is unrolled.
+                Ok(own) => estimate(signs, &own, width, cosines),
+                Err(_) => estimate(signs, &self.signs, width, cosines),
+            },
+        );
+    }
+}
+
+#[inline(always)]
+fn estimate(signs: &[u64], own: &[u64], width: f32, cosines: &mut [f32]) {
+    for (theirs, cosine) in signs.chunks_exact(own.len()).zip(cosines) {
+        let mut differing = 0;
+        for (a, b) in theirs.iter().zip(own) {
+            differing += (a ^ b).count_ones();
         }
+        *cosine = (width / 2.0 - differing as f32) * (std::f32::consts::PI / width);
     }
 }
 
@@ -117,15 +196,27 @@ impl WithSimd for Scan<'_> {
 mod tests {
     use super::*;
 
+    fn query(values: &[f32]) -> QueryVector {
+        QueryVector { values: values.into(), baseline: 0.0, is_gibberish: false }
+    }
+
     #[test]
     fn cosines_survive_packing_and_other_sizes_are_refused() {
         let mut table = VectorTable::default();
         assert!(table.set(1, 2, &pack(&[vec![0.6, 0.8], vec![-1.0, 0.0]])));
-        assert!(!table.set(0, 1, &pack(&[vec![1.0, 0.0, 0.0]])) && !table.set(0, 1, &[]));
-        let cosines = table.cosines(&[0.8, 0.6], &[true; 4]);
-        assert!(cosines[0].is_nan() && cosines[3].is_nan());
-        assert!((cosines[1] - 0.96).abs() < 0.01 && (cosines[2] + 0.8).abs() < 0.01, "{cosines:?}");
+        assert!(
+            !table.set(0, 1, &pack(&[vec![1.0, 0.0, 0.0]]))
+                && !table.set(0, 1, &[])
+                && table.probe(&query(&[1.0])).is_none()
+        );
+        let (probe, mut rough) = (table.probe(&query(&[0.8, 0.6])).unwrap(), [0.0; 4]);
+        assert_eq!(
+            [0, 1, 2, 3].map(|row| Some((100.0 * probe.cosine(row)?).round())),
+            [None, Some(96.0), Some(-80.0), None]
+        );
+        probe.estimate(0, &mut rough);
+        assert!(rough[1] > 0.0 && rough[2] < 0.0);
         table.retain(|row| row == 2);
-        assert!(table.cosines(&[-1.0, 0.0], &[true])[0] > 0.99);
+        assert!(table.probe(&query(&[-1.0, 0.0])).unwrap().cosine(0) > Some(0.99));
     }
 }

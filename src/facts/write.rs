@@ -104,6 +104,28 @@ pub fn seed(tenant: &Tenant, draft: FactDraft) -> Result<Outcome> {
     verdict.written.then_some(Outcome::Written).ok_or_else(|| Error::invalid(verdict.reason))
 }
 
+/// Ends a conflict in favour of one of its values, which is known whatever has become of its line breaks.
+pub fn settle(tenant: &Tenant, key: Key, value: &str) -> Result<Verdict> {
+    let values = tenant
+        .facts()?
+        .read()
+        .threads
+        .get(&key)
+        .map(|it| Vec::from_iter(it.standings().iter().map(|it| it.strongest.value.clone())));
+    let kept = values.into_iter().flatten().find(|it| it.lines().eq(value.lines()));
+    let value = kept.ok_or_else(|| Error::NotFound("that conflict has been settled meanwhile".into()))?;
+    let claim = Claim {
+        key: key.clone(),
+        value,
+        confidence: Confidence::Verified,
+        evidence: "statement:owner".into(),
+        by: Credit::default(),
+    };
+    decide(tenant, &key, tenant.replica.new_id(), 0, |thread| {
+        Some(ladder::assert(thread, claim, tenant.now()))
+    })
+}
+
 pub fn demote(tenant: &Tenant, demotion: Demotion) -> Result<Verdict> {
     let key = Key::new(&demotion.entity, &demotion.attribute)?;
     let mut reason = not_blank("reason", demotion.reason)?;

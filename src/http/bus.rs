@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::call::{Call, Payload, blocking};
 use super::operation::{Body, Part, Query};
 use crate::agent::AgentId;
-use crate::bus::{self, Inbox, InboxRequest, Letter, MAX_WAIT_SECONDS, Message, Reply, Stage, a2a};
-use crate::error::{Error, Result};
+use crate::bus::{self, Inbox, InboxRequest, Letter, Message, Reply, Stage, a2a};
+use crate::error::Result;
 use crate::node::Tenant;
 
 const A2A_PATIENCE: Duration = Duration::from_secs(300);
@@ -59,12 +59,9 @@ pub async fn pick_up(call: Call, Body(request): Body<InboxRequest>) -> Result<In
 async fn inbox(call: Call, request: InboxRequest, picks_up: bool) -> Result<Inbox> {
     let agent = call.scope.recipient(request.agent_id.as_deref())?;
     let tenant = call.scope.reading(&call.node, Some(&agent.to_string()))?;
-    let seconds =
-        Some(request.wait.unwrap_or(0.0)).filter(|seconds| (0.0..=MAX_WAIT_SECONDS).contains(seconds));
-    let patience = seconds
-        .ok_or_else(|| Error::in_field("wait", format!("choose from 0 to {MAX_WAIT_SECONDS} seconds")))?;
+    let patience = request.patience()?;
     let look = move |tenant: &Tenant| bus::inbox(tenant, &agent, &request, picks_up);
-    wait_for(&tenant, Duration::from_secs_f64(patience), look, |inbox| !inbox.messages.is_empty()).await
+    wait_for(&tenant, patience, look, |inbox| !inbox.messages.is_empty()).await
 }
 
 /// The address in it is the one by which the caller came.
@@ -81,8 +78,14 @@ pub async fn card(_: Call, Path(agent): Path<String>, headers: HeaderMap) -> Res
 pub async fn rpc(call: Call, Path(agent): Path<String>, body: Payload) -> Result<Json<Value>> {
     let (to, request) = (agent.parse::<AgentId>()?, body.parse::<a2a::Request>()?);
     let (tenant, request, mut message) = blocking(move || {
-        let (tenant, from) =
-            (call.scope.reading(&call.node, Some(&agent))?, call.scope.agent()?.map(|from| from.to_string()));
+        let mut from = call.scope.agent()?.map(|from| from.to_string());
+        // The owner who names no sender writes in the recipient's tenant.
+        let tenant = if call.scope.is_person() {
+            call.scope.reading(&call.node, Some(&agent))
+        } else {
+            call.scope.writing(&call.node, &mut from)
+        }?;
+        call.scope.check_recipient(&call.node, &tenant, &to)?;
         let message = request.begin(&tenant, from, &to);
         Ok((tenant, request, message))
     })

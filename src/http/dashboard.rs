@@ -5,9 +5,9 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use serde::Serialize;
 
 use super::call::{Call, Payload, blocking};
-use crate::dashboard::{self, Fields, Visit};
 use crate::error::{Error, Result};
 use crate::node::Node;
+use crate::web::{self, Fields, Visit};
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
 
@@ -53,7 +53,7 @@ pub fn is_signed_in(node: &Node, uri: &Uri, headers: &HeaderMap) -> bool {
 }
 
 pub fn signed_out() -> Response {
-    guarded((StatusCode::UNAUTHORIZED, Html(dashboard::signed_out().0)))
+    guarded((StatusCode::UNAUTHORIZED, Html(web::signed_out().0)))
 }
 
 pub fn sign_in(call: &Call, (): ()) -> Result<SignIn> {
@@ -73,7 +73,7 @@ pub async fn enter(call: Call, uri: Uri) -> Response {
 }
 
 pub async fn style() -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "text/css")], dashboard::STYLE)
+    ([(header::CONTENT_TYPE, "text/css")], web::STYLE)
 }
 
 async fn visit(
@@ -103,6 +103,5 @@ pub async fn page(call: Call, uri: Uri) -> Result<Response> {
 }
 
 pub async fn act(call: Call, uri: Uri, form: Payload) -> Result<Response> {
-    visit(call, uri, move |visit| Ok(Redirect::to(&dashboard::act(visit, &fields(&form.0))?).into_response()))
-        .await
+    visit(call, uri, move |visit| Ok(Redirect::to(&web::act(visit, &fields(&form.0))?).into_response())).await
 }

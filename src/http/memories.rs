@@ -25,11 +25,9 @@ pub fn recall(call: &Call, Body(request): Body<RecallRequest>) -> Result<Recalle
 }
 
 pub fn save(call: &Call, Body(mut draft): Body<Draft>) -> Result<Written> {
-    let (tenant, now) = (call.scope.writing(&call.node, &mut draft.agent_id)?, jiff::Timestamp::now());
+    let tenant = call.scope.writing(&call.node, &mut draft.agent_id)?;
     call.scope.check_ids(&tenant, &draft.supersedes)?;
-    if pause::was_paused(&call.node, tenant.name(), draft.noted_since.unwrap_or(now)..=now)
-        && draft.is_automatic()
-    {
+    if pause::stops(&call.node, tenant.name(), &draft) {
         return Ok(Written::Paused {
             status: "paused",
             memory_id: "",

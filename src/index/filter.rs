@@ -1,17 +1,14 @@
 //! Picks out the memories that meet a set of conditions.
 
-use foldhash::HashSet;
 use jiff::Timestamp;
-use mnemo_sync::RecordId;
 
 use super::entry::{project_term, session_term, tag_term};
+use super::facets::{Class, Facets};
 use super::{Entry, Index, Place};
 use crate::agent::AgentId;
 use crate::memory::record::days_between;
 use crate::memory::{Category, Source};
 use crate::text::Term;
-
-const LEAST_TURNS: usize = 6;
 
 /// Whose the messages of the bus are.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -47,30 +44,39 @@ impl Index {
     /// For each slot, whether `filter` lets it through.
     pub fn matching(&self, filter: &Filter) -> Vec<bool> {
         let agent = filter.agent.as_ref().map(|agent| self.agents.get(agent).map(|(number, _)| *number));
-        let micros = |time: Option<Timestamp>, open| time.unwrap_or(open).as_microsecond();
-        let period = micros(filter.since, Timestamp::MIN)..=micros(filter.until, Timestamp::MAX);
-        let now = Timestamp::now();
-        let turns = filter.without_turns.then(|| self.turns());
-        let passes = |entry: &Entry| {
-            !entry.is_erased
-                && (filter.include_hidden || !entry.is_hidden)
-                && (entry.mail.is_none() || filter.mail != Mail::Nobodys)
+        let passes = |class: &Class| {
+            !class.is_erased
+                && (filter.include_hidden || !class.is_hidden)
+                && (class.recipient.is_none() || filter.mail != Mail::Nobodys)
                 && agent.is_none_or(|agent| {
-                    agent == Some(entry.agent)
-                        || entry
-                            .mail
-                            .is_some_and(|(to, _)| filter.mail == Mail::BothSides && agent == Some(to))
+                    agent == Some(class.agent)
+                        || (filter.mail == Mail::BothSides && agent.is_some() && agent == class.recipient)
                 })
                 && filter
                     .category
-                    .map_or_else(|| !filter.excluded.contains(&entry.category), |it| it == entry.category)
-                && filter.ratings.as_ref().is_none_or(|ratings| ratings.contains(&entry.rating))
-                && turns.as_ref().is_none_or(|turns| !turns.contains(&entry.place.id))
-                && filter.source.is_none_or(|source| source == entry.source)
-                && (period.contains(&entry.place.time) || period.contains(&entry.last_said))
-                && !(filter.exclude_stale && entry.category.is_stale(days_between(entry.last_said, now)))
+                    .map_or_else(|| !filter.excluded.contains(&class.category), |it| it == class.category)
+                && filter.ratings.as_ref().is_none_or(|ratings| ratings.contains(&class.rating))
+                && filter.source.is_none_or(|source| source == class.source)
         };
-        let mut matching: Vec<_> = self.entries.iter().map(passes).collect();
+        let (Facets { classes, class_of, times, .. }, now) = (&self.facets, Timestamp::now());
+        let verdicts = Vec::from_iter(classes.iter().map(passes));
+        let mut matching = Vec::from_iter(class_of.iter().map(|class| verdicts[*class as usize]));
+        if filter.since.or(filter.until).is_some() {
+            let [since, until] =
+                [filter.since.unwrap_or(Timestamp::MIN), filter.until.unwrap_or(Timestamp::MAX)]
+                    .map(Timestamp::as_microsecond);
+            let is_within = |time: i64| (since <= time) & (time <= until);
+            matching
+                .iter_mut()
+                .zip(times)
+                .for_each(|(matches, [time, said])| *matches &= is_within(*time) | is_within(*said));
+        }
+        if filter.exclude_stale {
+            let all = matching.iter_mut().zip(class_of).zip(times);
+            all.for_each(|((matches, class), [_, said])| {
+                *matches &= !classes[*class as usize].category.is_stale(days_between(*said, now))
+            });
+        }
 
         let labels = [
             filter.project.as_deref().map(project_term),
@@ -79,6 +85,12 @@ impl Index {
         ];
         for label in labels.into_iter().flatten() {
             matching = self.labelled(label, &matching);
+        }
+        if filter.without_turns {
+            matching
+                .iter_mut()
+                .zip(&self.entries)
+                .for_each(|(matches, entry)| *matches = *matches && !self.is_turn(entry));
         }
         matching
     }
@@ -105,31 +117,34 @@ impl Index {
         spans.into_values().collect()
     }
 
-    /// The messages of each conversation, in order: a session's logs, or its memories if most begin with one of a few speakers.
-    pub fn conversations(&self) -> Vec<Vec<Place>> {
-        let messages = |turns: &[u32]| {
-            let entries = || {
-                turns
-                    .iter()
-                    .map(|turn| &self.entries[*turn as usize])
-                    .filter(|entry| entry.is_live() && entry.rating == 0)
-            };
-            let speakers =
-                Vec::from_iter(entries().filter(|entry| entry.is_guessed).filter_map(|entry| entry.speaker));
-            let is_talk = speakers.len() >= LEAST_TURNS
-                && 4 * speakers.len() >= 3 * entries().count()
-                && 3 * HashSet::from_iter(&speakers).len() <= speakers.len();
-            let is_message = |entry: &&Entry| {
-                entry.category == Category::SessionLog || (is_talk && entry.speaker.is_some())
-            };
-            entries().filter(is_message).map(|entry| entry.place).collect()
+    /// Whether it is a message of a conversation: a session's log, or one of its memories if most begin with one of a few speakers.
+    pub fn is_turn(&self, entry: &Entry) -> bool {
+        let is_said = |session| {
+            entry.category == Category::SessionLog
+                || (entry.speaker.is_some() && self.sessions.is_talk(session))
         };
-        self.sessions.all().map(messages).collect()
+        entry.is_live() && entry.rating == 0 && entry.session.is_some_and(is_said)
     }
 
-    /// The messages of every conversation.
-    pub fn turns(&self) -> HashSet<RecordId> {
-        self.conversations().into_iter().flatten().map(|place| place.id).collect()
+    /// Whether `term` is the name of someone who speaks in a conversation.
+    pub fn is_speaker(&self, term: Term) -> bool {
+        let mut latest = self.keywords.slots_with(term).rev().take(16).map(|slot| &self.entries[slot]);
+        latest.any(|entry| {
+            entry.speaker == Some(term) && entry.session.is_some_and(|session| self.sessions.is_talk(session))
+        })
+    }
+
+    /// The messages of each conversation, in order.
+    pub fn conversations(&self) -> Vec<Vec<Place>> {
+        let messages = |turns: &[u32]| {
+            turns
+                .iter()
+                .map(|turn| &self.entries[*turn as usize])
+                .filter(|it| self.is_turn(it))
+                .map(|it| it.place)
+                .collect()
+        };
+        self.sessions.all().map(messages).collect()
     }
 
     /// The live notes whose category nobody chose.

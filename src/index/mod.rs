@@ -5,21 +5,25 @@
 //! text could linger in. It holds hashes and numbers, and no text but agents' names.
 
 mod entry;
+mod facets;
 mod filter;
 mod keywords;
 mod relatives;
 mod sessions;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use mnemo_sync::{BodyHash, Event, Record, RecordId};
 use parking_lot::RwLock;
+use rayon::prelude::*;
 
 use self::entry::Analysis;
 pub use self::entry::{Entry, Place, project_term};
+use self::facets::Facets;
 pub use self::filter::{Filter, Mail};
-pub use self::keywords::Keywords;
+pub use self::keywords::{Keywords, Matches};
 pub use self::relatives::Relative;
 use self::sessions::Sessions;
 use crate::agent::AgentId;
@@ -30,6 +34,11 @@ use crate::text::Term;
 
 /// A memory with more passages than this is embedded after the others.
 const SHORT_PASSAGES: usize = 4;
+/// Fewer records than this are not worth handing to other threads.
+const MANY: usize = 128;
+/// A sweep reads the whole index, so erasures gather for one: this long for each memory, up to a limit.
+const SWEEP_PATIENCE: Duration = Duration::from_micros(40);
+const LONGEST_SWEEP_PATIENCE: Duration = Duration::from_secs(45);
 
 /// The position of an entry. It is good only while the index stays locked.
 pub type Slot = usize;
@@ -42,7 +51,10 @@ pub struct Index {
     pub sessions: Sessions,
     pub trajectories: usize,
     pub messages: usize,
+    facets: Facets,
     slots: HashMap<RecordId, Slot>,
+    /// When the first entry that is still to be swept was erased.
+    littered: Option<Instant>,
     /// Each agent's number, and how many memories it has.
     agents: BTreeMap<AgentId, (u32, usize)>,
     /// Names the model whose vectors these are.
@@ -53,11 +65,18 @@ pub struct Index {
 
 /// Takes one commit from the change feed. Texts are analysed before readers are shut out.
 pub fn observe(index: &RwLock<Index>, events: &[&Event]) {
-    let analyse = |event: &&Event| match event {
-        Event::Put(record) if index.read().slot_of(record.id, record.hash).is_none() => Analysis::of(record),
-        _ => None,
+    let is_new = |record: &&Record| index.read().slot_of(record.id, record.hash).is_none();
+    let new = Vec::from_iter(
+        events
+            .iter()
+            .map(|event| if let Event::Put(record) = event { Some(record).filter(is_new) } else { None }),
+    );
+    let analyse = |record: &Option<&Record>| Analysis::of((*record)?);
+    let analyses: Vec<_> = if events.len() < MANY {
+        new.iter().map(analyse).collect()
+    } else {
+        new.par_iter().map(analyse).collect()
     };
-    let analyses: Vec<_> = events.iter().map(analyse).collect();
     let index = &mut *index.write();
     for (event, analysis) in events.iter().zip(analyses) {
         match event {
@@ -90,6 +109,10 @@ impl Index {
 
     pub fn entry(&self, id: RecordId) -> Option<&Entry> {
         Some(&self.entries[*self.slots.get(&id)?])
+    }
+
+    pub fn time_of(&self, slot: Slot) -> i64 {
+        self.facets.times[slot][0]
     }
 
     pub fn is_live(&self, id: RecordId) -> bool {
@@ -177,6 +200,7 @@ impl Index {
         entry.is_guessed &= chosen_category(record).is_none();
         entry.last_said = affirmed(record).map_or(i64::MIN, |at| at.as_microsecond()).max(entry.place.time);
         entry.mail.iter_mut().for_each(|(_, stage)| *stage = Stage::of(record));
+        self.facets.set(slot, entry);
         self.take_vectors_of(record);
     }
 
@@ -186,6 +210,8 @@ impl Index {
         self.sessions.remove(slot, &self.entries);
         let entry = &mut self.entries[slot];
         entry.is_erased = true;
+        self.facets.set(slot, entry);
+        self.littered.get_or_insert_with(Instant::now);
         self.messages -= usize::from(entry.mail.is_some());
         self.trajectories -= usize::from(entry.rating > 0);
         self.unembedded.remove(&backlog_key(entry));
@@ -195,7 +221,9 @@ impl Index {
     }
 
     pub fn needs_sweep(&self) -> bool {
-        self.entries.len() > self.slots.len()
+        self.littered.is_some_and(|since| {
+            since.elapsed() >= LONGEST_SWEEP_PATIENCE.min(SWEEP_PATIENCE * self.entries.len() as u32)
+        })
     }
 
     /// Drops all that is left of erased entries, and renumbers the others.
@@ -207,11 +235,13 @@ impl Index {
         self.keywords.renumber(&moved);
         self.sessions.renumber(&moved);
         self.entries.retain(|entry| !entry.is_erased);
+        (self.facets, self.littered) = Default::default();
         let mut next_passage = 0;
         for (slot, entry) in self.entries.iter_mut().enumerate() {
             entry.passages = next_passage..next_passage + entry.passages.len();
             next_passage = entry.passages.end;
             self.slots.insert(entry.place.id, slot);
+            self.facets.set(slot, entry);
         }
     }
 

@@ -13,6 +13,9 @@ const MIN_OVERLAP: f32 = 0.55;
 /// Keeps a short text from being a relative of every long one that happens to hold its words.
 const MIN_COSINE: f32 = 0.5;
 const MAX_RELATIVES: usize = 5;
+/// The rarest terms, up to this many postings, name the memories that are then compared in full.
+const NOMINATIONS: usize = 1024;
+const COMPARED: usize = 24;
 
 pub struct Relative {
     pub id: RecordId,
@@ -34,27 +37,35 @@ impl Index {
         let Some(&(agent, _)) = self.agents.get(agent).filter(|_| subject.len() >= MIN_TERMS) else {
             return Vec::new();
         };
-        let mut shared = vec![0u32; self.entries.len()];
-        for &term in subject {
-            let mut previous = None;
-            for slot in self.keywords.slots_with(term) {
-                shared[slot] += u32::from(previous.replace(slot) != Some(slot));
-            }
-        }
-        // A lower count cannot reach the cosine, so most entries need not be looked at.
-        let (own, mut found) = (subject.len() as f32, Vec::new());
-        let least = ((own * MIN_COSINE * MIN_COSINE) as u32).max(2);
-        for (entry, &shared) in self.entries.iter().zip(&shared).filter(|(_, shared)| **shared >= least) {
-            let (theirs, shared) = (entry.subject_terms as f32, shared.min(entry.subject_terms) as f32);
-            let (overlap, cosine) = (shared / own.min(theirs), shared / (own * theirs).sqrt());
-            let is_close = overlap >= MIN_OVERLAP && cosine >= MIN_COSINE && theirs >= MIN_TERMS as f32;
-            if is_close
-                && entry.agent == agent
+        let mut terms = Vec::from_iter(
+            subject
+                .iter()
+                .map(|term| (self.keywords.holders(*term), *term))
+                .filter(|(holders, _)| *holders > 0),
+        );
+        terms.sort_unstable();
+        let named = terms.iter().flat_map(|(_, term)| self.keywords.slots_with(*term).rev());
+        let mut named = Vec::from_iter(named.take(NOMINATIONS + 8 * subject.len()).map(|slot| slot as u32));
+        named.sort_unstable();
+        let mut named = Vec::from_iter(named.chunk_by(u32::eq).map(|votes| (votes.len() as u32, votes[0])));
+        named.sort_unstable();
+        let is_fit = |entry: &&Entry| {
+            entry.agent == agent
                 && entry.rating == 0
                 && entry.mail.is_none()
                 && entry.is_live()
+                && entry.subject_terms as usize >= MIN_TERMS
                 && counts(entry)
-            {
+        };
+        let (own, mut found) = (subject.len() as f32, Vec::new());
+        for entry in
+            named.iter().rev().map(|(_, slot)| &self.entries[*slot as usize]).filter(is_fit).take(COMPARED)
+        {
+            let shared =
+                terms.iter().filter(|(_, term)| self.keywords.is_in(*term, &entry.passages)).count() as u32;
+            let (theirs, shared) = (entry.subject_terms as f32, shared.min(entry.subject_terms) as f32);
+            let (overlap, cosine) = (shared / own.min(theirs), shared / (own * theirs).sqrt());
+            if overlap >= MIN_OVERLAP && cosine >= MIN_COSINE {
                 found.push((
                     entry.place,
                     Relative { id: entry.place.id, last_said: entry.last_said, overlap, cosine },

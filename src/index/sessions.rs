@@ -27,6 +27,8 @@ pub struct Sessions {
 struct Session {
     turns: Vec<u32>,
     coherence: f32,
+    /// Whether most turns begin with one of a few speakers.
+    is_talk: bool,
 }
 
 /// A memory's surroundings in its session.
@@ -61,6 +63,10 @@ impl Sessions {
         })
     }
 
+    pub(super) fn is_talk(&self, session: Term) -> bool {
+        self.all.get(&session).is_some_and(|session| session.is_talk)
+    }
+
     /// The slots of each, in order.
     pub(super) fn all(&self) -> impl Iterator<Item = &[u32]> {
         self.all.values().map(|session| &session.turns[..])
@@ -91,7 +97,9 @@ impl Sessions {
         for key in self.changed.drain() {
             match self.all.get_mut(&key) {
                 Some(session) if !session.turns.is_empty() => {
-                    session.coherence = coherence(&session.turns, entries)
+                    let latest = &session.turns[session.turns.len().saturating_sub(WEIGHED_TURNS)..];
+                    (session.coherence, session.is_talk) =
+                        (coherence(latest, entries), is_talk(latest, entries));
                 }
                 _ => _ = self.all.remove(&key),
             }
@@ -105,11 +113,18 @@ impl Sessions {
     }
 }
 
+fn is_talk(turns: &[u32], entries: &[Entry]) -> bool {
+    let guessed = turns.iter().map(|turn| &entries[*turn as Slot]).filter(|entry| entry.is_guessed);
+    let speakers = Vec::from_iter(guessed.filter_map(|entry| entry.speaker));
+    speakers.len() >= MIN_TURNS
+        && 4 * speakers.len() >= 3 * turns.len()
+        && 3 * HashSet::from_iter(&speakers).len() <= speakers.len()
+}
+
 fn coherence(turns: &[u32], entries: &[Entry]) -> f32 {
     if turns.len() < MIN_TURNS {
         return 0.0;
     }
-    let turns = &turns[turns.len().saturating_sub(WEIGHED_TURNS)..];
     let signature = |turn: &u32| &entries[*turn as Slot].signature;
     let likenesses = |lags: &[usize]| -> Vec<f32> {
         let pairs = lags.iter().flat_map(|&lag| turns.iter().zip(turns.iter().skip(lag)));

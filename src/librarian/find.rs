@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::read::{path_terms, plain_text};
 use super::store::{FileId, Store, Stored};
 use super::{Librarian, Root};
-use crate::error::{Error, Result, check_size};
+use crate::error::{Result, check_size, within};
 use crate::input::loose;
 use crate::redact::redact;
 use crate::text::{Term, one_line, terms, words};
@@ -57,9 +56,7 @@ impl Found {
 
 pub fn find(librarian: &Librarian, request: &FindRequest) -> Result<Files> {
     check_size("the query", request.query.len(), MAX_QUERY_BYTES)?;
-    let count = Some(request.max_results.unwrap_or(10)).filter(|count| (1..=MAX_RESULTS).contains(count));
-    let count =
-        count.ok_or_else(|| Error::in_field("max_results", format!("choose from 1 to {MAX_RESULTS}")))?;
+    let count = within("max_results", request.max_results.unwrap_or(10), 1..=MAX_RESULTS)?;
     let (roots, mut wanted) = (librarian.roots()?, BTreeSet::from_iter(terms(&request.query)));
     if !wanted.iter().all(|term| term.is_stop_word()) {
         wanted.retain(|term| !term.is_stop_word());
@@ -68,14 +65,13 @@ pub fn find(librarian: &Librarian, request: &FindRequest) -> Result<Files> {
     let damaged = |error: anyhow::Error| {
         error.context("cannot read the index; `mnemo librarian index --full` makes it anew")
     };
-    let mut candidates = rank(&librarian.path, &wanted).map_err(damaged)?.into_iter();
-    let mut files = Vec::new();
-    while files.len() < count && candidates.len() > 0 {
-        let next = Vec::from_iter(candidates.by_ref().take(count - files.len()));
-        files
-            .par_extend(next.into_par_iter().filter_map(|(file, held)| confirm(file, held, &wanted, &roots)));
-    }
-    Ok(Files { files })
+    let candidates = rank(&librarian.path, &wanted).map_err(damaged)?.into_iter();
+    Ok(Files {
+        files: candidates
+            .filter_map(|(file, held)| confirm(file, held, &wanted, &roots))
+            .take(count)
+            .collect(),
+    })
 }
 
 /// The best first, each with how many of the terms it has.
@@ -119,10 +115,8 @@ fn rank(path: &Path, wanted: &[Term]) -> anyhow::Result<Vec<(Stored, usize)>> {
 /// None if a word that it was found by is only inside a secret, or no longer in it.
 fn confirm(file: Stored, held: usize, wanted: &[Term], roots: &[Root]) -> Option<Found> {
     let path = Path::new(&file.path);
-    let root = roots
-        .iter()
-        .filter(|root| path.starts_with(&root.path))
-        .max_by_key(|root| root.path.as_os_str().len())?;
+    let root = Root::of(path, roots)?;
+    // The text of one that is not there cannot be checked, so it is found only by its path.
     let available = path.exists();
     let mut text = if root.names_only {
         String::new()
@@ -148,9 +142,5 @@ fn confirm(file: Stored, held: usize, wanted: &[Term], roots: &[Root]) -> Option
     }
     let snippet =
         format!("{}{}", if best.1 > 0 { "…" } else { "" }, one_line(&text[best.1..], SNIPPET_BYTES));
-    (seen.count_ones() as usize >= held || !available).then_some(Found {
-        path: file.path,
-        snippet,
-        available,
-    })
+    (seen.count_ones() as usize >= held).then_some(Found { path: file.path, snippet, available })
 }

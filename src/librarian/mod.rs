@@ -79,6 +79,16 @@ pub struct Status {
     pub absent: Vec<PathBuf>,
 }
 
+impl Root {
+    /// The deepest that holds `path`.
+    fn of<'a>(path: &Path, roots: &'a [Self]) -> Option<&'a Self> {
+        roots
+            .iter()
+            .filter(|root| path.starts_with(&root.path))
+            .max_by_key(|root| root.path.as_os_str().len())
+    }
+}
+
 impl Librarian {
     pub fn open(home: &Path) -> Result<Self> {
         let shelves = StateFile::open(home.join("librarian.json"))?;
@@ -130,7 +140,7 @@ pub fn index(node: &Node, request: IndexRequest) -> Result<Refreshed> {
             .ok()
             .filter(|real| path.is_absolute() && real.is_dir() && real.to_str().is_some());
         let real = usable.ok_or_else(|| {
-            Error::invalid(format!("{} is not a folder, given by its whole path", path.display()))
+            Error::invalid(format!("{} is not a folder, or not its whole path", path.display()))
         })?;
         match walk::is_private(&real, &node.home.dir) {
             true => Err(Error::invalid(format!("{} holds keys, and is never indexed", path.display()))),

@@ -79,17 +79,15 @@ pub fn read(file: &Listed, gives_up: &impl Fn() -> bool) -> Reading {
         _ => plain_text(path).ok(),
     };
     let (is_unreadable, text) = (text.is_none(), text.unwrap_or_default());
-    let (mut counts, mut length) =
-        (HashMap::<Term, u32>::with_capacity_and_hasher(text.len() / 16, Default::default()), 0);
+    let (mut said, mut length) =
+        (HashMap::<Term, f32>::with_capacity_and_hasher(text.len() / 12, Default::default()), 0);
     words(&text, |word| {
-        *counts.entry(Term::of_word(word)).or_default() += 1;
+        *said.entry(Term::of_word(word)).or_default() += 1.0;
         length += 1;
     });
     // However often the text says a word, the name says it louder.
     let shortness = 1.0 / (1.0 - B + B * length as f32 / USUAL_WORDS).max(0.75);
-    let mut said = HashMap::from_iter(
-        counts.into_iter().map(|(term, count)| (term, (count as f32 * shortness).min(5.0))),
-    );
+    said.values_mut().for_each(|count| *count = (*count * shortness).min(5.0));
     path_terms(&file.path[file.below..], |term, weight| *said.entry(term).or_default() += weight as f32);
     let weighed = said.into_iter().map(|(term, said)| (term.short(), (255.0 * said / (said + K1)) as u8));
     Reading { terms: weighed.collect(), kept: is_document.then_some(text), is_unreadable }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::store::{BATCH_FILES, FileId, Known, Store, batch_of, invert};
 use super::walk::{self, Listed};
 use super::{Root, read};
-use crate::error::{Error, Result};
+use crate::error::{Complaint, Error, Result};
 use crate::node::Node;
 
 const MAX_FILES: usize = 2_000_000;
@@ -40,7 +40,7 @@ pub struct Refreshed {
 
 /// Returns once `stop` is set and the thread is unparked.
 pub fn keep_fresh(node: &Node, stop: &AtomicBool) {
-    let (mut pause, mut complaint) = (LEAST_PAUSE, String::new());
+    let (mut pause, mut complaint) = (LEAST_PAUSE, Complaint::default());
     while !stop.load(Ordering::Relaxed) {
         // The end of a scoped thread unparks this one too.
         let due = Instant::now() + pause;
@@ -49,18 +49,10 @@ pub fn keep_fresh(node: &Node, stop: &AtomicBool) {
         {
             std::thread::park_timeout(left);
         }
-        match node
-            .librarian
-            .roots()
-            .ok()
-            .filter(|_| !stop.load(Ordering::Relaxed))
-            .map(|_| refresh(node, false))
-        {
-            Some(Ok(refreshed)) => pause = (refreshed.looking * REST).clamp(LEAST_PAUSE, LEAST_PAUSE * 180),
-            Some(Err(error)) if std::mem::replace(&mut complaint, error.to_string()) != complaint => {
-                tracing::warn!("librarian: {complaint}")
-            }
-            _ => {}
+        if node.librarian.roots().is_ok() && !stop.load(Ordering::Relaxed) {
+            let refreshed = refresh(node, false)
+                .map(|it| pause = (it.looking * REST).clamp(LEAST_PAUSE, LEAST_PAUSE * 180));
+            complaint.about(refreshed).inspect(|cause| tracing::warn!("librarian: {cause}"));
         }
     }
 }
@@ -71,13 +63,15 @@ pub fn refresh(node: &Node, is_full: bool) -> Result<Refreshed> {
     let _turn = librarian.refreshing.lock();
     let roots = librarian.shelves.read().roots.clone();
     let open = || Store::open(&librarian.path).and_then(|store| Ok((store.known()?, store)));
-    let (mut known, mut store) = (!is_full).then(open).and_then(anyhow::Result::ok).map_or_else(
-        || {
+    let is_damage = |error: &anyhow::Error| {
+        let code = error.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
+        matches!(code, Some(rusqlite::ErrorCode::DatabaseCorrupt | rusqlite::ErrorCode::NotADatabase))
+    };
+    let (mut known, mut store) =
+        (!is_full).then(open).filter(|it| !it.as_ref().is_err_and(is_damage)).unwrap_or_else(|| {
             _ = std::fs::remove_file(&librarian.path);
             open()
-        },
-        Ok,
-    )?;
+        })?;
     let goes_on = || !node.minds.is_closing();
     let check = || goes_on().then_some(()).ok_or_else(|| Error::Unavailable("the node is stopping".into()));
 
@@ -123,6 +117,11 @@ pub fn refresh(node: &Node, is_full: bool) -> Result<Refreshed> {
     // One batch is written while the next is read.
     let (sender, receiver) =
         std::sync::mpsc::sync_channel::<(&[Option<FileId>], &[Listed], Vec<read::Reading>)>(0);
+    // A document may take seconds, which the pool that others use cannot spare.
+    let pool = (!files.is_empty())
+        .then(|| rayon::ThreadPoolBuilder::new().build())
+        .transpose()
+        .map_err(anyhow::Error::from)?;
     std::thread::scope(|scope| {
         let writing = scope.spawn(move || {
             receiver.iter().try_for_each(|(old, files, readings)| {
@@ -134,8 +133,11 @@ pub fn refresh(node: &Node, is_full: bool) -> Result<Refreshed> {
                 )
             })
         });
-        for (old, files) in old.chunks(BATCH_FILES).zip(files.chunks(BATCH_FILES)) {
-            let readings: Vec<_> = files.par_iter().map(|file| read::read(file, &|| !goes_on())).collect();
+        for ((old, files), pool) in
+            old.chunks(BATCH_FILES).zip(files.chunks(BATCH_FILES)).zip(pool.iter().cycle())
+        {
+            let readings: Vec<_> =
+                pool.install(|| files.par_iter().map(|file| read::read(file, &|| !goes_on())).collect());
             barred.extend(
                 files
                     .iter()
@@ -159,10 +161,7 @@ pub fn refresh(node: &Node, is_full: bool) -> Result<Refreshed> {
 
 /// Whether a file that was not seen is on a drive that is not mounted, and has not been deleted or excluded.
 fn is_away(path: &Path, known: &Known, roots: &[Root], absent: &[PathBuf]) -> bool {
-    let root = roots
-        .iter()
-        .filter(|root| path.starts_with(&root.path))
-        .max_by_key(|root| root.path.as_os_str().len());
+    let root = Root::of(path, roots);
     let is_on_another_drive = || {
         let nearest = path.ancestors().find_map(|dir| Some((dir, dir.symlink_metadata().ok()?)));
         nearest.is_some_and(|(dir, metadata)| dir != path && walk::device(&metadata) != known.device)

@@ -35,6 +35,9 @@ const PRIVATE_WORDS: &str =
 /// `token.json` is a secret, but `token.rs` and `password-policy.md` are not.
 const DATA_ENDINGS: &str = "json yaml yml toml ini cfg conf txt csv xml properties bak";
 
+/// One of these is a secret if it is named for nothing else.
+const NOTE_ENDINGS: &str = "md docx pdf rtf org html";
+
 pub struct Listed {
     pub path: String,
     /// Where its root's own name starts in `path`.
@@ -57,7 +60,10 @@ pub fn is_private(dir: &Path, home: &Path) -> bool {
 fn is_private_file(name: &str) -> bool {
     let name = name.to_lowercase();
     let (stem, ending) = name.trim_start_matches('.').rsplit_once('.').unwrap_or((&name, ""));
-    let is_data = ending.is_empty() || has(DATA_ENDINGS, ending);
+    let is_data = ending.is_empty()
+        || has(DATA_ENDINGS, ending)
+        || (has(NOTE_ENDINGS, ending)
+            && has(PRIVATE_WORDS, stem.trim_start_matches("my").trim_matches(|c: char| !c.is_alphabetic())));
     has(PRIVATE_ENDINGS, ending)
         || has(PRIVATE_NAMES, &name)
         || [".env", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"].iter().any(|start| name.starts_with(start))
@@ -77,6 +83,17 @@ pub fn device(_: &Metadata) -> i64 {
     0
 }
 
+#[cfg(unix)]
+fn mode(metadata: &Metadata) -> (u32, u32) {
+    use std::os::unix::fs::MetadataExt;
+    (metadata.mode(), metadata.uid())
+}
+
+#[cfg(not(unix))]
+fn mode(metadata: &Metadata) -> bool {
+    metadata.permissions().readonly()
+}
+
 fn listed(entry: &DirEntry, root: &Root) -> Option<Listed> {
     let is_wanted = entry.file_type()?.is_file() && !is_private_file(entry.file_name().to_str()?);
     let metadata = is_wanted.then(|| entry.metadata().ok())??;
@@ -86,7 +103,7 @@ fn listed(entry: &DirEntry, root: &Root) -> Option<Listed> {
         .ok()
         .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok())
         .unwrap_or_default();
-    let state = (metadata.len(), changed, device(&metadata), root.names_only, below);
+    let state = (metadata.len(), changed, mode(&metadata), device(&metadata), root.names_only, below);
     let stamp =
         std::hash::BuildHasher::hash_one(&foldhash::quality::FixedState::default(), state).cast_signed();
     Some(Listed {
@@ -109,7 +126,7 @@ pub fn list(
         let (name, path) = (entry.file_name().to_string_lossy(), entry.path());
         entry.file_type().is_none_or(|kind| !kind.is_dir())
             || !(name.starts_with('.')
-                || BULK_DIRS.iter().chain(&PRIVATE_DIRS).any(|barred| name == *barred)
+                || BULK_DIRS.iter().chain(&PRIVATE_DIRS).any(|barred| name.eq_ignore_ascii_case(barred))
                 || others.iter().any(|other| other == path)
                 || MARKERS.iter().any(|marker| path.join(marker).exists()))
     };
@@ -146,7 +163,7 @@ mod tests {
 
     #[test]
     fn files_of_secrets_are_told_from_files_about_them() {
-        let private = ".env .env.local prod.env id_rsa id_ed25519.pub tls.KEY credentials .git-credentials client_secret_1.json token.json Passwords.csv";
+        let private = ".env .env.local prod.env id_rsa id_ed25519.pub tls.KEY credentials .git-credentials client_secret_1.json token.json Passwords.csv passwords.md My-Passwords.docx";
         assert!(private.split(' ').all(is_private_file));
         assert!(
             !"token.rs tokenizer.json password-policy.md keyboard.txt environment.yml .gitignore"

@@ -11,7 +11,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::{Node, elected};
 use crate::embed::{Embedder, Pace};
-use crate::error::Result;
+use crate::error::{Complaint, Result};
 use crate::recall::backlog::Backlog;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -109,25 +109,23 @@ impl Drop for Chores {
 }
 
 fn work(node: &Node, stop: &AtomicBool) {
-    let (mut backlogs, mut tidied, mut complaint) = (Backlogs::default(), Instant::now(), String::new());
+    let (mut backlogs, mut tidied, mut complaint) =
+        (Backlogs::default(), Instant::now(), Complaint::default());
     let mut heard = 0;
     while !stop.load(Ordering::Relaxed) {
         let mut round = || {
             if tidied.elapsed() >= TICK {
                 tidied = Instant::now();
-                node.tenants().iter().try_for_each(|tenant| tenant.tidy())?;
+                node.tenants().iter().try_for_each(|tenant| {
+                    tenant.tidy().and_then(|()| crate::passport::sweep(node, tenant))
+                })?;
             }
             backlogs.step(node, Pace::Background)
         };
-        match round() {
-            Ok(true) => {}
-            Ok(false) => node.bells.work.wait(&mut heard, TICK),
-            Err(error) => {
-                if std::mem::replace(&mut complaint, error.to_string()) != complaint {
-                    tracing::warn!("{complaint}");
-                }
-                node.bells.work.wait(&mut heard, TICK);
-            }
+        let worked = round();
+        if !matches!(worked, Ok(true)) {
+            complaint.about(worked).inspect(|cause| tracing::warn!("{cause}"));
+            node.bells.work.wait(&mut heard, TICK);
         }
     }
 }

@@ -72,7 +72,7 @@ impl Config {
 pub fn template(name: &str) -> String {
     let (http, sync) = (Http::default().address, Sync::default().address);
     format!(
-        r#"# Settings of this mnemo node, read when it starts. The defaults are shown.
+        r#"# Settings of this mnemo node, read when it starts. The defaults are shown. A table may appear only once.
 
 # What other nodes call this one.
 name = "{name}"

@@ -9,7 +9,7 @@ use mnemo_sync::TenantName;
 use super::{Node, Tenant};
 use crate::bus::alerts::Alerts;
 use crate::duty::{self, Duty};
-use crate::error::Result;
+use crate::error::{Complaint, Result};
 use crate::notice::Notifier;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -67,14 +67,13 @@ fn keep(
     mut step: impl FnMut(&Tenant, Duration) -> Result<()>,
     mut wait: impl FnMut(),
 ) {
-    let (mut woke, mut complaint) = (Instant::now(), String::new());
+    let (mut woke, mut complaint) = (Instant::now(), Complaint::default());
     while !stop.load(Ordering::Relaxed) {
         for tenant in node.tenants() {
-            if let Err(error) = step(&tenant, woke.elapsed())
-                && !tenant.minds.is_closing()
-                && std::mem::replace(&mut complaint, error.to_string()) != complaint
+            if let Some(cause) =
+                complaint.about(step(&tenant, woke.elapsed())).filter(|_| !tenant.minds.is_closing())
             {
-                tracing::warn!("{}: {complaint}", tenant.name());
+                tracing::warn!("{}: {cause}", tenant.name());
             }
         }
         let before = SystemTime::now();

@@ -41,6 +41,12 @@ pub struct Scratch {
 
 impl Home {
     pub fn open(dir: Option<PathBuf>) -> Result<Self> {
+        let home = Self::without_settings(dir)?;
+        Ok(Self { config: Self::config_in(&home.dir)?, ..home })
+    }
+
+    /// For what must work while `config.toml` has a mistake.
+    pub fn without_settings(dir: Option<PathBuf>) -> Result<Self> {
         // Not the roaming directory of Windows, which would copy one node's key to other machines.
         let default =
             || directories::ProjectDirs::from("", "", "mnemo").map(|dirs| dirs.data_local_dir().to_owned());
@@ -48,7 +54,6 @@ impl Home {
         create_private_dir(&dir.join("run"))?;
 
         read_or_create(&dir.join("config.toml"), || config::template(&Card::name_from(&host_name())))?;
-        let config = Self::config_in(&dir)?;
         let path = dir.join("token");
         let token = read_or_create(&path, || Self::new_token() + "\n")?;
         let token = token.trim().to_owned();
@@ -57,7 +62,7 @@ impl Home {
             "{} must hold {MIN_TOKEN_CHARS} or more ASCII characters without spaces; delete it to get a new token",
             path.display()
         );
-        Ok(Self { dir, config, token })
+        Ok(Self { dir, config: Config::default(), token })
     }
 
     /// The settings as the file has them now.

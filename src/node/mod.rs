@@ -53,6 +53,8 @@ pub struct Node {
     pub network: Network,
     pub bindings: StateFile<Bindings>,
     pub tokens: StateFile<Tokens>,
+    /// The hashes of tokens that were revoked.
+    pub revoked: StateFile<std::collections::BTreeSet<String>>,
     pub pauses: StateFile<Vec<crate::capture::pause::Pause>>,
     pub denylist: StateFile<crate::passport::denylist::Denylist>,
     pub librarian: Librarian,
@@ -85,6 +87,7 @@ impl Node {
             network: Network::new(key.clone(), card.clone(), &home.dir)?,
             bindings: StateFile::open(home.dir.join("agents.json"))?,
             tokens: StateFile::open(home.dir.join("tokens.json"))?,
+            revoked: StateFile::open(home.dir.join("revoked.json"))?,
             pauses: StateFile::open(home.dir.join("pauses.json"))?,
             denylist: StateFile::open(home.dir.join("denylist.json"))?,
             librarian: Librarian::open(&home.dir)?,

@@ -42,6 +42,8 @@ pub struct Tenant {
     pub turns: Turns,
     pub compaction: Mutex<()>,
     pub expansions: Expansions,
+    /// What was held when the passport's private file was last swept.
+    pub passport_swept: Mutex<Option<mnemo_sync::Digest>>,
     /// Tells of each change to a message.
     pub mail: watch::Sender<()>,
     bells: Arc<Bells>,
@@ -89,6 +91,7 @@ impl Tenant {
             minds,
             turns: Turns::default(),
             compaction: Mutex::default(),
+            passport_swept: Mutex::default(),
             expansions: Expansions::default(),
             mail: watch::Sender::default(),
             bells,

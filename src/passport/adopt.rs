@@ -54,12 +54,10 @@ pub fn adopt(node: &Node, tenant: &Tenant, adoption: Adoption) -> Result<Outcome
         );
     };
     match adoption {
-        Adoption::Denial(denial) => {
-            return Ok(if denylist::change(node, denial)? == list {
-                Outcome::Unchanged
-            } else {
-                Outcome::Written
-            });
+        Adoption::Denial(denial) if list.has(&denial) => return Ok(Outcome::Unchanged),
+        Adoption::Denial(denial) => return denylist::change(node, denial).map(|_| Outcome::Written),
+        Adoption::Claim { id, is_retired: true, claim, .. } if book.holds(id) && !book.is_settled(id) => {
+            settle(&mut changes, Action::Deprecate, id, claim.created_at)
         }
         Adoption::Claim { id, .. } | Adoption::Observation { id, .. } if tenant.replica.is_erased(id)? => {
             return Ok(Outcome::Erased);
@@ -73,8 +71,7 @@ pub fn adopt(node: &Node, tenant: &Tenant, adoption: Adoption) -> Result<Outcome
         }
         Adoption::Claim { id, mut claim, is_retired, evidence } => {
             claim.claim = crate::text::one_line(&claim.claim, 1000);
-            let verdict =
-                admit(judge.claim(&claim.claim, &format!("{}\n{}", claim.scope.join("\n"), claim.section)))?;
+            let verdict = admit(judge.claim(&claim.claim, &claim.labels()))?;
             let proposal = Proposal {
                 proposed_claim: claim.claim.clone(),
                 kind: claim.kind,

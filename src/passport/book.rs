@@ -122,3 +122,14 @@ impl<'a> Book<'a> {
         self.tenant.commit(shared)
     }
 }
+
+/// Takes out of the private file what a peer has had erased.
+pub fn sweep(node: &Node, tenant: &Tenant) -> Result<()> {
+    if node.home.tenant_dir(tenant.name()).join(PRIVATE_FILE).exists() {
+        let digest = Some(tenant.replica.digest());
+        if std::mem::replace(&mut *tenant.passport_swept.lock(), digest) != digest {
+            Book::open(node, tenant)?;
+        }
+    }
+    Ok(())
+}

@@ -279,7 +279,7 @@ pub fn amend(book: &Book<'_>, denylist: &Denylist, actor: &Actor, request: Amend
 
     let (judge, mut changes, mut successor) = (book.judge(denylist, Some(target)), Changes::default(), None);
     if let Some(text) = replacement {
-        let verdict = judge.claim(&text, "");
+        let verdict = judge.claim(&text, &old.labels());
         if verdict.disposition > if is_owner { Disposition::LocalOnly } else { Disposition::Allow } {
             return Ok(refused(&verdict.reason_codes[0]));
         }

@@ -53,6 +53,10 @@ pub fn change(node: &Node, Denial { term, substitute, remove }: Denial) -> Resul
 }
 
 impl Denylist {
+    pub fn has(&self, denial: &Denial) -> bool {
+        self.terms.contains_key(&denial.term.trim().to_lowercase())
+    }
+
     /// Whole words in any case, however they are joined, in order and without overlaps. Each comes with its substitute.
     pub fn found_in(&self, text: &str) -> Vec<(Range<usize>, Option<&str>)> {
         let (lower, mut found) = (text.to_lowercase(), Vec::new());
@@ -66,7 +70,8 @@ impl Denylist {
             let is_whole = |at: &Range<usize>| {
                 let (before, after) =
                     (&text[..at.start], text[at.end..].strip_prefix('s').unwrap_or(&text[at.end..]));
-                !before.ends_with(|c: char| c.is_ascii_alphabetic())
+                (!before.ends_with(|c: char| c.is_ascii_alphabetic())
+                    || text[at.start..].starts_with(char::is_uppercase))
                     && !after.starts_with(|c: char| c.is_ascii_lowercase())
             };
             let matches =

@@ -163,6 +163,13 @@ fn usual_section() -> String {
     "stable_core.communication".into()
 }
 
+impl Claim {
+    /// Its scope and section, which travel with it.
+    pub fn labels(&self) -> String {
+        format!("{}\n{}", self.scope.join("\n"), self.section)
+    }
+}
+
 impl Kind {
     /// A claim's id as it is shown.
     pub fn label(self, id: RecordId) -> String {

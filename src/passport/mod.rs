@@ -16,7 +16,7 @@ mod trust;
 mod verdict;
 
 pub use self::adopt::adopt;
-pub use self::book::{Book, PRIVATE_FILE};
+pub use self::book::{Book, PRIVATE_FILE, sweep};
 pub use self::change::{
     Actor, Amended, Amendment, Observed, Promoted, Promotion, amend, observe, promote, reject,
 };

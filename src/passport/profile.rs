@@ -10,7 +10,7 @@ use super::denylist::Denylist;
 use super::entry::{Action, Claim, Observation};
 use super::trust::Bucket;
 use super::verdict::Disposition;
-use crate::error::{Error, Result};
+use crate::error::{Result, within};
 use crate::input::loose;
 
 /// The body of `POST /passport/context`.
@@ -96,19 +96,13 @@ pub struct AuditView {
     pub reason: Option<String>,
 }
 
-fn within(field: &str, count: usize, most: usize) -> Result<usize> {
-    (1..=most)
-        .contains(&count)
-        .then_some(count)
-        .ok_or_else(|| Error::in_field(field, format!("choose from 1 to {most}")))
-}
-
 /// A term that was put on the deny list after a claim had travelled still keeps it out of an export.
 fn views(book: &Book<'_>, denylist: &Denylist) -> Vec<ClaimView> {
     let view = |(id, claim): (_, &Claim)| ClaimView {
         claim_id: claim.kind.label(id),
         active: !book.is_settled(id),
-        portable: book.is_portable(id) && denylist.found_in(&claim.claim).is_empty(),
+        portable: book.is_portable(id)
+            && denylist.found_in(&format!("{}\n{}", claim.claim, claim.labels())).is_empty(),
         claim: claim.clone(),
     };
     book.claims().map(view).collect()
@@ -128,7 +122,7 @@ pub fn context(book: &Book<'_>, denylist: &Denylist, request: &ContextRequest) -
     claims.sort_by(|a, b| {
         b.claim.confidence.total_cmp(&a.claim.confidence).then(b.claim.created_at.cmp(&a.claim.created_at))
     });
-    claims.truncate(within("max_claims", request.max_claims.unwrap_or(20), 100)?);
+    claims.truncate(within("max_claims", request.max_claims.unwrap_or(20), 1..=100)?);
     let heading = claims.first().map(|_| "How this user works:".to_owned());
     let prompt_block =
         heading.into_iter().chain(claims.iter().map(|it| format!("\n- {}", it.claim.claim))).collect();
@@ -144,7 +138,7 @@ pub fn context(book: &Book<'_>, denylist: &Denylist, request: &ContextRequest) -
 /// An agent is not shown evidence that was flagged.
 pub fn pending(book: &Book<'_>, actor: &Actor, request: &PendingRequest) -> Result<Pending> {
     let (wanted, limit) =
-        (request.status.unwrap_or(Status::Pending), within("limit", request.limit.unwrap_or(25), 200)?);
+        (request.status.unwrap_or(Status::Pending), within("limit", request.limit.unwrap_or(25), 1..=200)?);
     let all = book
         .observations()
         .map(|(id, it)| (id, if book.is_settled(id) { Status::Promoted } else { Status::Pending }, it));

@@ -138,10 +138,23 @@ impl Judge<'_> {
         let mut origins = vec![proposal.source_platform.clone(), proposal.source_session_id.clone()];
         for (at, evidence) in proposal.evidence.iter().enumerate() {
             self.scan(&mut verdict, &format!("evidence[{at}]"), &evidence.excerpt, |_| true);
-            origins.extend([evidence.turn_ref.clone(), serde_json::json!(evidence.details).to_string()]);
+            self.scan(&mut verdict, &format!("evidence[{at}]"), &evidence.turn_ref, |kind| kind != "card");
+            for (name, value) in &evidence.details {
+                match name.ends_with("_id") || name.ends_with("_hash") {
+                    true => origins.push(format!("{name}: {value}")),
+                    false => self.scan(
+                        &mut verdict,
+                        &format!("evidence[{at}]"),
+                        &format!("{name}: {value}"),
+                        |_| true,
+                    ),
+                }
+            }
         }
         // An id is often a long number, which is not a telephone's.
-        self.scan(&mut verdict, "metadata", &origins.join("\n"), |concern| concern == Concern::Secret);
+        self.scan(&mut verdict, "metadata", &origins.join("\n"), |kind| {
+            !["phone", "card", "ssn", "iban"].contains(&kind)
+        });
 
         let range = trust::range(proposal);
         verdict.evidence_trust =
@@ -166,7 +179,7 @@ impl Judge<'_> {
         verdict.disposition == Disposition::Allow
     }
 
-    fn scan(&self, verdict: &mut Verdict, location: &str, given: &str, heeds: impl Fn(Concern) -> bool) {
+    fn scan(&self, verdict: &mut Verdict, location: &str, given: &str, heeds: impl Fn(&str) -> bool) {
         let text = plain(given);
         let mut flag = |category: &str, detector: &str, disposition, at: Range<usize>| {
             let (start, length) = (text[..at.start].chars().count(), text[at].chars().count());
@@ -183,7 +196,7 @@ impl Judge<'_> {
                 start,
             });
         };
-        for (concern, kind, at) in findings(&text).into_iter().filter(|(concern, ..)| heeds(*concern)) {
+        for (concern, kind, at) in findings(&text).into_iter().filter(|(_, kind, _)| heeds(kind)) {
             let (category, disposition) = match concern {
                 Concern::Secret => ("secret", Disposition::HardBlock),
                 Concern::Personal => ("pii_hard", Disposition::HardBlock),

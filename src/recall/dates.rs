@@ -38,6 +38,22 @@ impl Period {
         begun.map(|range| 1.0 - days_after(range) / TAIL_DAYS).fold(0.0, f32::max)
     }
 
+    /// [`closeness`](Self::closeness) to the day, for asking of very many times.
+    pub fn by_day(&self) -> impl Fn(i64) -> f32 + use<> {
+        let first = self.0.iter().map(|range| range.start).min().unwrap_or(0);
+        let days = self.0.iter().map(|range| (range.end - first) / DAY_MICROS).max().unwrap_or(0)
+            + TAIL_DAYS as i64
+            + 1;
+        let table =
+            Vec::from_iter((0..days).map(|day| self.closeness(first + day * DAY_MICROS + DAY_MICROS / 2)));
+        move |time| {
+            table
+                .get(((time - first).cast_unsigned() / DAY_MICROS.cast_unsigned()) as usize)
+                .copied()
+                .unwrap_or(0.0)
+        }
+    }
+
     /// Whether the period is so narrow that a memory in it answers the query for that alone.
     pub fn pinpoints(&self, time: i64) -> bool {
         matches!(&self.0[..], [only] if only.contains(&time) && only.end - only.start <= 32 * DAY_MICROS)

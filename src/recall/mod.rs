@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 use self::collapse::{Found, Hit};
 pub use self::expand::Expansions;
 use self::query::Query;
+pub use self::rank::Why;
 pub use self::request::{Mode, RecallRequest};
 use crate::agent::AgentId;
 use crate::error::Result;
@@ -75,6 +76,9 @@ pub struct Chunk {
     /// Memories that say the same, and are not shown.
     pub duplicates: Vec<RecordId>,
     pub derived_from: Vec<RecordId>,
+    /// If `explain` was set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why: Option<Why>,
 }
 
 pub fn recall(tenant: &Tenant, request: RecallRequest) -> Result<Recalled> {
@@ -101,7 +105,9 @@ pub fn recall(tenant: &Tenant, request: RecallRequest) -> Result<Recalled> {
         hits.sort_by(|a, b| b.ranked.relevance.total_cmp(&a.ranked.relevance));
         hits.retain(|hit| seen.insert(hit.id));
     }
-    let chunks = Vec::from_iter(read(tenant, hits, count)?.into_iter().map(|found| Chunk::of(found, now)));
+    let chunks = Vec::from_iter(
+        read(tenant, hits, count)?.into_iter().map(|found| Chunk::of(found, now, request.explain)),
+    );
     let embedder = tenant.embedder_status();
     Ok(Recalled {
         total_found: chunks.len(),
@@ -135,7 +141,7 @@ fn search(
     filter: &Filter,
     count: usize,
 ) -> Result<Vec<Hit>> {
-    let query = Query::new(prompt, request, tenant.model().as_deref(), Timestamp::now())?;
+    let query = Query::new(prompt, request, tenant)?;
     let index = tenant.index()?.read();
     let hit = |ranked: rank::Ranked| {
         let entry = &index.entries[ranked.slot];
@@ -154,7 +160,11 @@ fn read(tenant: &Tenant, hits: Vec<Hit>, count: usize) -> Result<Vec<Found>> {
 }
 
 impl Chunk {
-    fn of(Found { hit: Hit { id, ranked, .. }, mut memory, duplicates, .. }: Found, now: Timestamp) -> Self {
+    fn of(
+        Found { hit: Hit { id, ranked, .. }, mut memory, duplicates, .. }: Found,
+        now: Timestamp,
+        explains: bool,
+    ) -> Self {
         let text = memory.text();
         let excerpt = text.chars().nth(WHOLE_CHARS).is_some();
         if excerpt {
@@ -180,6 +190,7 @@ impl Chunk {
             stale_warning: memory.category.stale_warning(age_days),
             duplicates,
             derived_from: memory.derived_from,
+            why: explains.then_some(ranked.why),
         }
     }
 }

@@ -5,10 +5,11 @@ use jiff::tz::TimeZone;
 
 use super::dates::{self, Period};
 use super::{Mode, RecallRequest};
-use crate::embed::{Model, QueryVector};
+use crate::embed::QueryVector;
 use crate::error::{Result, check_size};
-use crate::index::project_term;
+use crate::index::{Index, project_term};
 use crate::memory::MAX_TEXT_BYTES;
+use crate::node::Tenant;
 use crate::text::{Term, shortened, terms};
 
 /// The model and the search for dates read this much of a prompt; keywords come from all of it.
@@ -22,15 +23,25 @@ pub struct Query {
     pub asks_when: bool,
     pub preferred_project: Option<Term>,
     pub mode: Mode,
+    pub is_exact: bool,
     pub now: Timestamp,
 }
 
+/// A speaker's name is in half the turns, and would drown the rest of the question in its vector. It still counts as a keyword.
+fn without_speakers(text: &str, index: &Index) -> String {
+    let is_name =
+        |word: &&str| matches!(terms(word)[..], [term] if !term.is_stop_word() && index.is_speaker(term));
+    let rest = Vec::from_iter(text.split(' ').filter(|word| !is_name(word))).join(" ");
+    if terms(&rest).iter().all(|term| term.is_stop_word()) { text.to_owned() } else { rest }
+}
+
 impl Query {
-    pub fn new(prompt: &str, request: &RecallRequest, model: Option<&Model>, now: Timestamp) -> Result<Self> {
+    pub fn new(prompt: &str, request: &RecallRequest, tenant: &Tenant) -> Result<Self> {
+        let (model, now) = (tenant.model(), Timestamp::now());
         check_size("the prompt", prompt.len(), MAX_TEXT_BYTES)?;
         let mut opening = prompt.trim().to_owned();
         // Before it is cut, since half a secret would not be recognised.
-        if model.is_some_and(|model| model.endpoint().is_some()) {
+        if model.as_ref().is_some_and(|model| model.endpoint().is_some()) {
             crate::redact::redact(&mut opening);
         }
         let opening = shortened(&opening, OPENING_CHARS);
@@ -41,7 +52,8 @@ impl Query {
         }
         terms.sort_unstable();
         terms.dedup();
-        let embedded = model.filter(|_| !terms.is_empty()).map(|model| model.embed_query(&opening));
+        let matter = without_speakers(&opening, &tenant.index()?.read());
+        let embedded = model.filter(|_| !terms.is_empty()).map(|model| model.embed_query(&matter));
         Ok(Self {
             vector: embedded
                 .and_then(|it| it.inspect_err(|error| tracing::warn!("cannot embed a query: {error}")).ok()),
@@ -50,6 +62,7 @@ impl Query {
             asks_when,
             preferred_project: request.prefer_project.as_deref().map(project_term),
             mode: request.mode.unwrap_or_default(),
+            is_exact: request.exact,
             now,
         })
     }

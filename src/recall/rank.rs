@@ -4,9 +4,11 @@
 use std::sync::atomic::Ordering;
 
 use foldhash::HashMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::Mode;
-use super::evidence::{self, Evidence};
+use super::evidence::{Evidence, Witness};
 use super::query::Query;
 use crate::index::{Entry, Index, Slot};
 use crate::memory::record::days_between;
@@ -19,13 +21,16 @@ const NEIGHBOURS: [(isize, f32); 4] = [(-2, 0.2), (-1, 0.2), (1, 0.2), (2, 0.1)]
 /// What it gains besides from the question that it answers, and from its conversation's best turn.
 const ANSWER: f32 = 0.2;
 const CONVERSATION: f32 = 0.3;
-const SPEAKER_NAMED: f32 = 0.3;
+/// For the words of the query that it and its neighbours have between them.
+const TOGETHER: f32 = 0.4;
+const SPEAKER_NAMED: f32 = 0.4;
+const TELLS_TIME: f32 = 0.12;
 const ONLY_ASKS: f32 = -0.05;
 /// A note has no context to gain from, so its own evidence counts for this much more.
-const STANDS_ALONE: f32 = 0.6;
+const STANDS_ALONE: f32 = 0.85;
 /// In a conversation, a turn with this many subject terms is as likely as any to hold an answer.
 const SUBSTANTIAL_TERMS: f32 = 30.0;
-const SUBSTANCE: f32 = 0.5;
+const SUBSTANCE: f32 = 0.35;
 const DATE_NAMED: f32 = 0.7;
 const TELLS_WHEN: f32 = 0.2;
 const PREFERRED_PROJECT: f32 = 1.15;
@@ -37,12 +42,38 @@ pub struct Ranked {
     pub slot: Slot,
     pub passage: usize,
     pub relevance: f32,
+    pub why: Why,
+}
+
+/// The parts of a memory's score, which is `(own + context + date) × preference`.
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub struct Why {
+    /// About 1 if it has every word of the query.
+    pub keywords: f32,
+    /// With the query; 0 for unrelated texts. None without a vector.
+    pub cosine: Option<f32>,
+    /// Those two together, as a share of the best memory's.
+    pub own: f32,
+    /// From the turns around it; or for a note, from standing alone.
+    pub context: f32,
+    /// From a date that the query names.
+    pub date: f32,
+    /// For its project, category, age and use.
+    pub preference: f32,
+    /// Whether it took the place of an older version of itself.
+    pub is_newer_version: bool,
+}
+
+impl Why {
+    pub fn score(&self) -> f32 {
+        (self.own + self.context + self.date) * self.preference
+    }
 }
 
 struct Ranker<'a> {
     index: &'a Index,
     query: &'a Query,
-    evidence: Vec<Evidence>,
+    witness: Witness<'a>,
     best: Evidence,
     /// For each slot, whether it is of the caller's project.
     preferred: Option<Vec<bool>>,
@@ -50,17 +81,18 @@ struct Ranker<'a> {
 
 /// The best of the `allowed` slots, with care over the order of the first `count`.
 pub fn rank(index: &Index, query: &Query, allowed: &[bool], count: usize) -> Vec<Ranked> {
-    let evidence = evidence::gather(index, query, allowed);
+    let witness = Witness::new(index, query, allowed);
+    let candidates = Vec::from_iter(witness.candidates().into_iter().map(|slot| (slot, witness.weigh(slot))));
     let nothing = Evidence { score: f32::MIN_POSITIVE, relevance: 0.5, ..Evidence::default() };
-    let best = evidence.iter().fold(nothing, |best, &it| if it.score > best.score { it } else { best });
+    let best =
+        candidates.iter().fold(nothing, |best, &(_, it)| if it.score > best.score { it } else { best });
     let preferred = query.preferred_project.map(|project| index.labelled(project, allowed));
-    let ranker = Ranker { index, query, evidence, best, preferred };
+    let ranker = Ranker { index, query, witness, best, preferred };
 
-    let mut scored = ranker.score(ranker.pool(allowed), allowed);
+    let whys = ranker.score(ranker.pool(&candidates), allowed);
+    let mut scored = Vec::from_iter(whys.iter().map(|(slot, why)| (*slot, why.score())));
     ranker.sort(&mut scored);
     let top = scored.first().map_or(1.0, |&(_, score)| score);
-    let relevance: HashMap<Slot, f32> =
-        scored.iter().map(|&(slot, score)| (slot, best.relevance * score / top)).collect();
     if query.mode == Mode::Explore {
         scored = scored
             .into_iter()
@@ -70,14 +102,15 @@ pub fn rank(index: &Index, query: &Query, allowed: &[bool], count: usize) -> Vec
     }
     let mut slots: Vec<_> = scored.into_iter().map(|(slot, _)| slot).collect();
     // Relevance goes with the position, so that it still falls when a newer version moves up.
-    let relevances: Vec<_> = slots.iter().map(|slot| relevance[slot]).collect();
+    let earned = slots.clone();
     ranker.put_newer_versions_first(&mut slots, count);
-    let passage = |slot: Slot| ranker.evidence[slot].passage as usize;
-    slots
-        .into_iter()
-        .zip(relevances)
-        .map(|(slot, relevance)| Ranked { slot, passage: passage(slot), relevance })
-        .collect()
+    let ranked = |(at, slot): (usize, Slot)| Ranked {
+        slot,
+        passage: ranker.witness.of(slot).0.passage as usize,
+        relevance: best.relevance * whys[&earned[at]].score() / top,
+        why: Why { is_newer_version: at < count && !earned[..=at].contains(&slot), ..whys[&slot] },
+    };
+    slots.into_iter().enumerate().map(ranked).collect()
 }
 
 impl Ranker<'_> {
@@ -86,7 +119,7 @@ impl Ranker<'_> {
     }
 
     fn own(&self, slot: Slot) -> f32 {
-        self.evidence[slot].score / self.best.score
+        self.witness.of(slot).0.score / self.best.score
     }
 
     fn dated(&self, slot: Slot) -> f32 {
@@ -114,14 +147,13 @@ impl Ranker<'_> {
 
     /// The memories with the best evidence of their own. Nothing that follows admits an irrelevant one,
     /// except as a turn beside these.
-    fn pool(&self, allowed: &[bool]) -> Vec<Slot> {
+    fn pool(&self, candidates: &[(Slot, Evidence)]) -> Vec<Slot> {
         let pinpointed =
-            |slot| self.query.period.as_ref().is_some_and(|it| it.pinpoints(self.entry(slot).place.time));
-        let relevant =
-            (0..allowed.len()).filter(|&slot| allowed[slot] && (self.own(slot) > 0.0 || pinpointed(slot)));
-        let mut pool: Vec<_> = relevant
-            .map(|slot| (slot, (self.own(slot) + self.dated(slot)) * self.preference(slot)))
-            .collect();
+            |slot| self.query.period.as_ref().is_some_and(|it| it.pinpoints(self.index.time_of(slot)));
+        let relevant = candidates.iter().filter(|(slot, evidence)| evidence.score > 0.0 || pinpointed(*slot));
+        let mut pool = Vec::from_iter(relevant.map(|&(slot, it)| {
+            (slot, (it.score / self.best.score + self.dated(slot)) * self.preference(slot))
+        }));
         if pool.len() > POOL {
             pool.select_nth_unstable_by(POOL, |a, b| self.better_first(a, b));
             pool.truncate(POOL);
@@ -129,7 +161,7 @@ impl Ranker<'_> {
         pool.into_iter().map(|(slot, _)| slot).collect()
     }
 
-    fn score(&self, mut slots: Vec<Slot>, allowed: &[bool]) -> Vec<(Slot, f32)> {
+    fn score(&self, mut slots: Vec<Slot>, allowed: &[bool]) -> HashMap<Slot, Why> {
         let mut best_turns: HashMap<Option<Term>, f32> = HashMap::default();
         for slot in slots.clone() {
             let Some(turn) = self.index.sessions.turn(slot, &self.index.entries) else { continue };
@@ -144,11 +176,20 @@ impl Ranker<'_> {
 
         let score = |slot: Slot| {
             let best_turn = best_turns.get(&self.entry(slot).session).copied().unwrap_or_default();
-            (self.in_context(slot, best_turn) + self.dated(slot))
-                * self.preference(slot)
-                * self.tie_break(slot)
+            let (Evidence { keywords, cosine, .. }, own) = (self.witness.of(slot).0, self.own(slot));
+            let (context, preference) =
+                (self.in_context(slot, best_turn) - own, self.preference(slot) * self.tie_break(slot));
+            Why {
+                keywords,
+                cosine,
+                own,
+                context,
+                date: self.dated(slot),
+                preference,
+                is_newer_version: false,
+            }
         };
-        slots.into_iter().map(|slot| (slot, score(slot))).filter(|&(_, score)| score > 0.0).collect()
+        slots.into_iter().map(|slot| (slot, score(slot))).filter(|(_, why)| why.score() > 0.0).collect()
     }
 
     /// Blends a memory's score as a note with its score as a turn, by how much its session reads as a conversation.
@@ -164,9 +205,14 @@ impl Ranker<'_> {
             (answers, ANSWER * own_at(-1)),
             (is_named, SPEAKER_NAMED),
             (entry.asks, ONLY_ASKS),
+            (entry.tells_time, TELLS_TIME),
             (entry.tells_time && self.query.asks_when, TELLS_WHEN),
         ];
-        let context = NEIGHBOURS.iter().map(|&(offset, weight)| weight * own_at(offset)).sum::<f32>()
+        let around = NEIGHBOURS.iter().filter_map(|(offset, _)| turn.neighbour(*offset)).chain([slot]);
+        let together =
+            self.witness.keywords.weight_of(around.fold(0, |terms, turn| terms | self.witness.of(turn).1));
+        let context = TOGETHER * together / self.best.score
+            + NEIGHBOURS.iter().map(|&(offset, weight)| weight * own_at(offset)).sum::<f32>()
             + signs.iter().filter(|(holds, _)| *holds).map(|(_, weight)| weight).sum::<f32>()
             + CONVERSATION * best_turn;
         let substance = ((entry.subject_terms as f32).ln_1p() / SUBSTANTIAL_TERMS.ln_1p()).min(1.0);
@@ -191,15 +237,15 @@ impl Ranker<'_> {
     /// Gives each of the first `count` places to the newest version of the statement that won it.
     fn put_newer_versions_first(&self, slots: &mut [Slot], count: usize) {
         for at in 0..count.min(slots.len()) {
-            let (entry, evidence) = (self.entry(slots[at]), self.evidence[slots[at]]);
+            let (entry, (evidence, terms)) = (self.entry(slots[at]), self.witness.of(slots[at]));
             let is_version = |&later: &usize| {
-                let (other, theirs) = (self.entry(slots[later]), self.evidence[slots[later]]);
-                theirs.terms == evidence.terms
-                    && (theirs.score - evidence.score).abs() <= VERSION_MARGIN
+                let other = self.entry(slots[later]);
+                other.signature.likeness(&entry.signature) >= VERSION_LIKENESS
+                    && (self.witness.of(slots[later]).0.score - evidence.score).abs() <= VERSION_MARGIN
                     && other.passages.len() == 1
                     && self.dated(slots[later]) >= self.dated(slots[at])
                     && self.preference(slots[later]) >= self.preference(slots[at])
-                    && other.signature.likeness(&entry.signature) >= VERSION_LIKENESS
+                    && self.witness.of(slots[later]).1 == terms
             };
             let newest =
                 (at..slots.len()).filter(is_version).max_by_key(|&later| self.age_order(slots[later]));

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use strum::{Display, EnumString, VariantArray};
 
 use crate::agent::AgentId;
-use crate::error::{Error, Result};
+use crate::error::{Result, within};
 use crate::index::{Filter, Mail};
 use crate::input::time::When;
 use crate::input::{loose, no_such};
@@ -55,6 +55,12 @@ pub struct RecallRequest {
     pub(super) prefer_project: Option<String>,
     tag: Option<String>,
     session_id: Option<String>,
+    /// Whether to say why each result ranks where it does.
+    #[serde(default, deserialize_with = "loose::flag")]
+    pub(super) explain: bool,
+    /// Whether to score every memory in full, which is slower in a large store.
+    #[serde(default, deserialize_with = "loose::flag")]
+    pub(super) exact: bool,
     expand: Option<serde_json::Value>,
     #[serde(default, deserialize_with = "loose::flag")]
     batch: bool,
@@ -72,10 +78,7 @@ impl RecallRequest {
     }
 
     pub(super) fn count(&self) -> Result<usize> {
-        match self.max_results.unwrap_or(DEFAULT_RESULTS) {
-            count @ 1..=MAX_RESULTS => Ok(count),
-            _ => Err(Error::in_field("max_results", format!("choose from 1 to {MAX_RESULTS}"))),
-        }
+        within("max_results", self.max_results.unwrap_or(DEFAULT_RESULTS), 1..=MAX_RESULTS)
     }
 
     /// None if no memory can pass: a category or source that does not exist matches nothing.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::facts::Key;
-use crate::memory::{Memory, State};
+use crate::memory::{Memory, State, record};
 use crate::node::{Node, Tenant};
 
 /// With memories of the largest size, one commit still fits in memory.
@@ -43,12 +43,28 @@ pub fn relocate(node: &Node, from: &Tenant, request: MoveRequest) -> Result<Move
             to.name()
         )));
     }
+    // All ids are settled first, so that a note and its logs stay linked whichever batches they are in.
     for ids in request.ids.chunks(BATCH) {
+        for record in
+            from.replica.get_many(ids.iter().copied())?.iter().filter(|record| record.kind == record::KIND)
+        {
+            report.moved.insert(record.id, free_id(&to, record.id, |held| is_copy(held, record))?);
+        }
+    }
+    let new_id = |id: &RecordId| report.moved.get(id).copied().unwrap_or(*id);
+    for ids in Vec::from_iter(report.moved.keys().copied()).chunks(BATCH) {
         let (mut moved, mut writes, mut attachments) = (BTreeMap::new(), Vec::new(), Vec::new());
         for record in from.replica.get_many(ids.iter().copied())? {
-            let Some(memory) = Memory::read_body(&record) else { continue };
-            let id = free_id(&to, record.id, &record.payload)?;
-            moved.insert(record.id, id);
+            let mut memory = Memory::read_body(&record)
+                .ok_or_else(|| Error::Unavailable(format!("memory {} needs a newer mnemo", record.id)))?;
+            // A source that stays behind may be erased there under the same id.
+            memory.derived_from = memory
+                .derived_from
+                .iter()
+                .map(new_id)
+                .filter(|id| !to.replica.is_erased(*id).unwrap_or(true))
+                .collect();
+            let id = *moved.entry(record.id).or_insert(new_id(&record.id));
             writes.push(memory.put(id));
             writes.extend(record.fields.into_iter().map(|(name, field)| Write::Replay { id, name, field }));
             attachments.push((id, record.attachments));
@@ -62,11 +78,8 @@ pub fn relocate(node: &Node, from: &Tenant, request: MoveRequest) -> Result<Move
                     *memory = memory.to_lowercase().replace(&old.to_string(), &new.to_string());
                 }
             }
-            writes.push(assertion.put(free_id(
-                &to,
-                id,
-                &serde_json::to_vec(&assertion).expect("plain data serialises"),
-            )?));
+            let payload = serde_json::to_vec(&assertion).expect("plain data serialises");
+            writes.push(assertion.put(free_id(&to, id, |held| held.payload == payload)?));
             report.facts_changed.insert(assertion.key());
         }
         to.replica.append(writes)?;
@@ -75,8 +88,9 @@ pub fn relocate(node: &Node, from: &Tenant, request: MoveRequest) -> Result<Move
         let attachments = attachments.into_iter().filter_map(|(id, all)| Some((id, copy_of(id)?, all)));
         let each = attachments.flat_map(|(id, hash, all)| all.into_iter().map(move |it| (id, hash, it)));
         to.replica.attach(&each.collect::<Vec<_>>())?;
-        from.replica.append(moved.keys().copied().map(Write::Forget).collect())?;
-        report.moved.append(&mut moved);
+    }
+    for ids in Vec::from_iter(report.moved.keys().copied()).chunks(BATCH) {
+        from.replica.append(ids.iter().copied().map(Write::Forget).collect())?;
     }
     let hidden = from.index()?.read().hidden();
     for id in hidden {
@@ -88,10 +102,14 @@ pub fn relocate(node: &Node, from: &Tenant, request: MoveRequest) -> Result<Move
     Ok(report)
 }
 
+fn is_copy(a: &Record, b: &Record) -> bool {
+    let [a, b] = [a, b].map(|record| Some(Memory { derived_from: Vec::new(), ..Memory::read_body(record)? }));
+    a.zip(b).is_some_and(|(a, b)| a.repeats(&b) && a.saved_at == b.saved_at)
+}
+
 /// `id`, or the first of those that follow from it, that `tenant` has neither erased nor given to another record.
-fn free_id(tenant: &Tenant, mut id: RecordId, payload: &[u8]) -> Result<RecordId> {
-    while tenant.replica.is_erased(id)? || tenant.replica.get(id)?.is_some_and(|held| held.payload != payload)
-    {
+fn free_id(tenant: &Tenant, mut id: RecordId, is_same: impl Fn(&Record) -> bool) -> Result<RecordId> {
+    while tenant.replica.is_erased(id)? || tenant.replica.get(id)?.is_some_and(|held| !is_same(&held)) {
         id = RecordId::derive("mnemo moved record 1", [id.to_string().as_bytes()]);
     }
     Ok(id)

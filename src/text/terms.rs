@@ -1,9 +1,10 @@
 //! Words as the index knows them: stemmed, then hashed, so that the index holds no text.
 
 use std::cell::RefCell;
-use std::hash::{BuildHasher, Hash};
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::LazyLock;
 
-use foldhash::HashMap;
+use foldhash::HashSet;
 use foldhash::quality::FixedState;
 use rust_stemmers::{Algorithm, Stemmer};
 
@@ -18,7 +19,7 @@ const STOP_WORDS: &str = "a about after again all also always am an and any are 
     will with would you your yours";
 /// A hash is also found by this many of its first digits, as git shortens it.
 const SHORT_HASH: usize = 7;
-const CACHED_WORDS: usize = 1 << 14;
+const CACHED_WORDS: usize = 1 << 15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Term(u64);
@@ -26,20 +27,30 @@ pub struct Term(u64);
 impl Term {
     /// The term for a word from [`words`].
     pub fn of_word(word: &str) -> Self {
-        thread_local!(static KNOWN: RefCell<HashMap<Term, Term>> = RefCell::default());
-        let spelling = Self::of_label("word", word);
+        static STOPS: LazyLock<HashSet<&str>> = LazyLock::new(|| STOP_WORDS.split(' ').collect());
+        // Each word has one place, and takes it from whichever had it.
+        thread_local!(static KNOWN: RefCell<Vec<(u64, u64)>> = RefCell::new(vec![(0, 0); CACHED_WORDS]));
+        let spelling = Self::of_spelling(word);
         if !word.bytes().all(|byte| byte.is_ascii_lowercase()) {
             return spelling;
         }
         KNOWN.with_borrow_mut(|known| {
-            if known.len() >= CACHED_WORDS {
-                known.clear();
+            let (held, term) = &mut known[(spelling.0 >> 1) as usize % CACHED_WORDS];
+            if std::mem::replace(held, spelling.0) != spelling.0 {
+                *term = if STOPS.contains(word) {
+                    spelling.0 | 1
+                } else {
+                    Self::of_spelling(&Stemmer::create(Algorithm::English).stem(word)).0
+                };
             }
-            *known.entry(spelling).or_insert_with(|| match STOP_WORDS.split(' ').any(|stop| stop == word) {
-                true => Self(spelling.0 | 1),
-                false => Self::of_label("word", &*Stemmer::create(Algorithm::English).stem(word)),
-            })
+            Self(*term)
         })
+    }
+
+    fn of_spelling(word: &str) -> Self {
+        let mut hasher = FixedState::default().build_hasher();
+        hasher.write(word.as_bytes());
+        Self(hasher.finish() & !1)
     }
 
     /// A term that stands for a whole value of some `kind`, such as a project.

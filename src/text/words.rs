@@ -8,13 +8,24 @@ use std::borrow::Cow;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
+const JOINERS: [u8; 7] = *b"-_.:/@'";
+
 /// Calls `found` with each word, in lower case.
 pub fn words(text: &str, mut found: impl FnMut(&str)) {
     let text = without_accents(text);
     let (mut rest, mut word, mut parts) = (&*text, String::new(), Vec::new());
     while let Some((start, first)) = rest.char_indices().find(|(_, c)| c.is_alphanumeric()) {
         rest = &rest[start..];
-        let length = if is_unspaced(first) {
+        // Most words are plain, and end where they seem to.
+        let plain = rest.bytes().take_while(u8::is_ascii_lowercase).count();
+        let is_whole = rest
+            .as_bytes()
+            .get(plain)
+            .is_none_or(|next| next.is_ascii() && !next.is_ascii_alphanumeric() && !JOINERS.contains(next));
+        let length = if is_whole {
+            found(&rest[..plain]);
+            plain
+        } else if is_unspaced(first) {
             unspaced_run(rest, &mut found)
         } else {
             parts.clear();
@@ -88,12 +99,12 @@ fn unspaced_run(text: &str, found: &mut impl FnMut(&str)) -> usize {
 
 /// Collects the parts of the word or identifier at the start of `text`, and returns its length.
 fn compound<'a>(text: &'a str, parts: &mut Vec<&'a str>) -> usize {
-    let piece_at = |at: usize| text[at..].split(|c| !in_word(c)).next().unwrap_or_default();
+    let piece_at = |at: usize| &text[at..at + text[at..].find(|c| !in_word(c)).unwrap_or(text.len() - at)];
     let mut at = 0;
     loop {
         let piece = piece_at(at);
         at += piece.len();
-        let joiner = text.as_bytes().get(at).filter(|byte| b"-_.:/@'".contains(byte));
+        let joiner = text.as_bytes().get(at).filter(|byte| JOINERS.contains(byte));
         let next = joiner.map_or("", |_| piece_at(at + 1));
         if joiner == Some(&b'\'') {
             let is = |ending: &&str| next.eq_ignore_ascii_case(ending);

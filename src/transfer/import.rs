@@ -32,6 +32,8 @@ pub struct ImportRequest {
     pub records: Vec<Box<RawValue>>,
     /// For memories that name no agent.
     pub agent_id: Option<String>,
+    /// The `tenant` of the answer to the batch before, when one export is sent in several.
+    pub continues: Option<TenantName>,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -103,7 +105,7 @@ pub fn import(node: &Node, named: Option<&TenantName>, request: ImportRequest) -
     }
     named.map(|name| node.tenant(name)).transpose()?;
     let agent = AgentId::named(request.agent_id.as_deref())?;
-    let report = Imported { tenant: named.cloned(), ..Imported::default() };
+    let report = Imported { tenant: named.cloned().or(request.continues), ..Imported::default() };
     let mut import = Import { node, agent, batches: BTreeMap::new(), report };
     for (line, record) in (1..).zip(&request.records) {
         let extras: Result<Extras> = json::parse(record.get().into());
@@ -179,23 +181,22 @@ impl Batch {
         memory.derived_from =
             extras.derived_from.and_then(|ids| serde_json::from_value(ids).ok()).unwrap_or_default();
         memory.message = extras.message.and_then(|envelope| serde_json::from_value(envelope).ok());
-        let is_taken = |id: &RecordId| {
-            let held = self.tenant.replica.get(*id).ok().flatten();
-            held.is_some_and(|held| Memory::read_body(&held).is_none_or(|held| !memory.repeats(&held)))
+        let held_under = |id| {
+            self.tenant.replica.get(id).map(|held| {
+                held.map(|held| Memory::read_body(&held).is_some_and(|held| memory.repeats(&held)))
+            })
         };
-        let id = extras
-            .memory_id
-            .filter(|id| !extras.remap || !is_taken(id))
-            .unwrap_or_else(|| derived_id(&memory, is_dated));
+        let id = extras.memory_id.unwrap_or_else(|| derived_id(&memory, is_dated));
+        let id =
+            if extras.remap && held_under(id)? == Some(false) { derived_id(&memory, is_dated) } else { id };
         let edits = extras
             .edits
             .into_iter()
             .map(|(name, field)| replay(id, name, field))
             .collect::<Result<Vec<_>>>()?;
 
-        let held = self.tenant.replica.get(id)?;
-        if held.as_ref().is_some_and(|held| Memory::read_body(held).is_none_or(|held| !memory.repeats(&held)))
-        {
+        let held = held_under(id)?;
+        if held == Some(false) {
             return Err(Error::invalid(format!(
                 "{id} is already held with other text; without memory_id it is added"
             )));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use mnemo_sync::RecordId;
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag};
 use serde_json::{Value, json};
@@ -21,15 +21,19 @@ struct Note {
     sections: Vec<(usize, String)>,
 }
 
-fn parse(text: &str) -> Result<Note> {
+fn parse(text: &str) -> Note {
     let (mut note, mut starts, mut depth) = (Note::default(), vec![0], 0);
     for (event, range) in Parser::new_ext(text, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS).into_offset_iter()
     {
         match &event {
             Event::Start(Tag::MetadataBlock(_)) if text[..range.start].trim().is_empty() => {
-                let front: Option<BTreeMap<String, Value>> =
-                    crate::input::from_yaml(text[range.clone()].trim().trim_matches(['-', '.']))
-                        .context("its front matter is not YAML")?;
+                // What only looks like front matter stays part of the text.
+                let Ok(front) = crate::input::from_yaml::<Option<BTreeMap<String, Value>>>(
+                    text[range.clone()].trim().trim_matches(['-', '.']),
+                ) else {
+                    depth += 1;
+                    continue;
+                };
                 note.front =
                     front.into_iter().flatten().map(|(key, value)| (key.to_lowercase(), value)).collect();
                 starts[0] = range.end;
@@ -53,18 +57,17 @@ fn parse(text: &str) -> Result<Note> {
             (from, line) = (*end, line + text[from..*end].matches('\n').count());
         }
     }
-    Ok(note)
+    note
 }
 
-/// `name` is its path within what is imported.
-pub fn read(path: &Path, name: &Path, sink: &mut impl Sink) -> Result<()> {
+pub fn read(path: &Path, sink: &mut impl Sink) -> Result<()> {
     let open = || {
         ensure!(path.metadata()?.len() <= MAX_FILE_BYTES, "it is larger than 64 MiB");
-        Ok((parse(&text_of(path)?)?, jiff::Timestamp::try_from(path.metadata()?.modified()?)?))
+        Ok((parse(&text_of(path)?), jiff::Timestamp::try_from(path.metadata()?.modified()?)?))
     };
     let Some((Note { front, sections }, changed)) = sink.or_refuse(path, open())? else { return Ok(()) };
-    let (stem, name) =
-        (name.file_stem().unwrap_or_default().to_string_lossy(), name.to_string_lossy().replace('\\', "/"));
+    let [stem, name] =
+        [path.file_stem(), path.file_name()].map(|it| it.unwrap_or_default().to_string_lossy());
     let field =
         |names: &[&str]| names.iter().find_map(|name| front.get(*name).filter(|it| !it.is_null())).cloned();
     let named_day = stem.get(..10).and_then(|day| day.parse::<When>().ok()).map(|day| day.start);
@@ -93,8 +96,7 @@ mod tests {
     fn sections_start_at_headings_outside_code() {
         let note = parse(
             "---\nTags: [a]\n---\n# Title\n\n## One\ntext\n```\n# code\n```\n### Deep\nmore\n## Two\nend",
-        )
-        .unwrap();
+        );
         assert_eq!(note.front["tags"], json!(["a"]));
         let sections = Vec::from_iter(note.sections.iter().map(|(_, text)| &**text));
         assert_eq!(sections, ["# Title\n\n## One\ntext\n```\n# code\n```\n### Deep\nmore", "## Two\nend"]);

@@ -65,7 +65,7 @@ pub fn read(path: &Path, scratch: &Path, sink: &mut impl Sink) -> Result<()> {
         return match &*ending(path) {
             "csv" | "tsv" => table::csv(path, sink),
             "yaml" | "yml" => table::yaml(path, sink),
-            "md" | "markdown" => markdown::read(path, Path::new(path.file_name().unwrap_or_default()), sink),
+            "md" | "markdown" => markdown::read(path, sink),
             "sqlite3" => cortex::old_messages(path, scratch, sink),
             _ => json_lines(file, path, sink),
         };
@@ -78,7 +78,7 @@ pub fn read(path: &Path, scratch: &Path, sink: &mut impl Sink) -> Result<()> {
         let place = entry.as_ref().err().and_then(|error| error.path()).unwrap_or(path).to_owned();
         let Some(entry) = sink.or_refuse(&place, entry.map_err(Into::into))? else { continue };
         if ["md", "markdown"].contains(&&*ending(entry.path())) && entry.path().is_file() {
-            markdown::read(entry.path(), entry.path().strip_prefix(path)?, sink)?;
+            markdown::read(entry.path(), sink)?;
             count += 1;
         }
     }

@@ -164,6 +164,11 @@ fn old_tokens_keep_their_limits() {
         assert_eq!(scoped.call("POST", route, body).0, 403, "{route}");
     }
     assert!(!scoped.get("/health").to_string().contains("forge"));
+    each(&node.get("/tokens")["tokens"], "id")
+        .iter()
+        .for_each(|id| _ = node.home.run(&["token", "revoke", id]));
+    node.home.run(&["import", &old.path("data")]);
+    assert_eq!(node.get("/tokens")["tokens"], json!([]));
 }
 
 #[test]
@@ -193,7 +198,7 @@ fn notes_become_a_memory_for_each_section() {
     );
     assert_eq!(
         (&memories[2]["additional_tags"], &memories[2]["timestamp"]),
-        (&json!(["pots", "deep/Rules.MD"]), &json!("2025-05-05T00:00:00Z"))
+        (&json!(["pots", "Rules.MD"]), &json!("2025-05-05T00:00:00Z"))
     );
 }
 

@@ -178,7 +178,7 @@ fn the_reference_age_and_the_documented_script_recover_a_stick() {
     vault.file("recover.py", block("python"));
     let key = vault.dir.join("node.key");
     shell(
-        &format!(r#"cd "$1"; cp "$2" .; ln -s "$3" stick; {}"#, block("sh")),
+        &format!(r#"cd "$1"; cp "$2" .; ln -s "$3" stick; {}"#, block("console")),
         &[&vault.path(""), key.to_str().unwrap(), &stick],
     );
     let rescued = Home::new();

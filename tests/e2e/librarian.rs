@@ -142,7 +142,9 @@ fn the_node_keeps_the_index_fresh_and_agents_search_once_they_are_granted() {
 fn a_drive_that_is_unmounted_keeps_its_place_in_the_index() {
     let home = Home::new();
     let drives = ["drive", "docs/inner"].map(|name| Drive::in_memory(Path::new(&home.path(name)), 1));
-    ["drive/a.txt", "docs/inner/b.txt", "docs/c.txt"].into_iter().for_each(|name| put(&home, name, "heron"));
+    ["drive/heron.txt", "docs/inner/heron.txt", "docs/c.txt"]
+        .into_iter()
+        .for_each(|name| put(&home, name, "heron"));
     home.run(&["librarian", "index", &home.path("drive"), &home.path("docs")]);
     drop(drives);
     assert_eq!(home.json(&["librarian", "index"])["removed"], 0);

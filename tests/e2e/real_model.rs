@@ -67,3 +67,33 @@ fn three_quarters_of_unseen_notes_get_their_category_without_an_llm() {
     println!("of {}: {at_once} at once, {} refined", notes.len(), right());
     assert!(4 * right() >= 3 * notes.len() && node.get("/memories?category=session_log")["total"] == 0);
 }
+
+/// The notes and questions are model-written and model-labelled. The floors are a little under what is measured.
+#[test]
+#[ignore = "downloads the model"]
+fn unrelated_notes_answer_paraphrased_and_foreign_questions_and_not_unanswerable_ones() {
+    let rows = |lines: &str| {
+        Vec::from_iter(lines.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()))
+    };
+    let (node, notes) =
+        (Node::on(Home::new().with_real_model()), rows(include_str!("../data/recall-notes.jsonl")));
+    // Under one session, as a careless client saves them.
+    node.import(notes.iter().map(|it| serde_json::json!({"summary": it["summary"], "session_id": "s"})));
+    node.await_vectors();
+    let questions = rows(include_str!("../data/recall-questions.jsonl"));
+    let is_right = |it: &serde_json::Value| {
+        let chunks = node.post("/context", serde_json::json!({"prompt": it["question"]}))["chunks"].take();
+        match notes.iter().find(|note| note["id"] == it["answers"][0]) {
+            Some(note) => chunks.as_array().unwrap().iter().any(|chunk| chunk["content"] == note["summary"]),
+            None => chunks[0]["relevance"].as_f64() < Some(0.5),
+        }
+    };
+    for (kind, floor) in
+        [("direct", 0.98), ("paraphrased", 0.63), ("multilingual", 0.57), ("unanswerable", 0.8)]
+    {
+        let asked = Vec::from_iter(questions.iter().filter(|it| it["kind"] == kind));
+        let share = asked.iter().filter(|it| is_right(it)).count() as f64 / asked.len() as f64;
+        println!("{kind}: {share:.2}");
+        assert!(share >= floor, "{kind}: {share:.2}");
+    }
+}

@@ -181,3 +181,20 @@ fn trusting_loopback_reaches_no_other_tenant() {
     assert_eq!(hook.with("x-mnemo-tenant", "acme").call("GET", "/memories", Value::Null).0, 403);
     assert!(!hook.get("/health").to_string().contains("bot"));
 }
+
+#[test]
+fn a_note_and_its_log_survive_a_move_there_and_back() {
+    let node = Node::new();
+    node.home.run(&["tenant", "create", "acme"]);
+    let log = node.save("User: the kiln is fixed");
+    node.import([json!({"summary": "The kiln works", "derived_from": [log]})]);
+    for (from, to) in [("shared", "acme"), ("acme", "shared")] {
+        let there = node.with("x-mnemo-tenant", from);
+        there.post(
+            "/memories/move",
+            json!({"ids": crate::support::each(&there.get("/memories")["memories"], "memory_id"), "to": to}),
+        );
+    }
+    let held = node.get("/memories")["memories"].take();
+    assert_eq!((node.count("memories"), &held[0]["derived_from"][0]), (2, &held[1]["memory_id"]));
+}

@@ -64,6 +64,9 @@ impl Cortex {
 
         let mut memories = agents::Memories::default();
         for (agent, dir, is_flat) in &stores {
+            if !dir.is_dir() {
+                sink.take("memories", dir, 1, Err(format!("the store of {agent} is not there")))?;
+            }
             memories.gather(agent, &if *is_flat { dir.clone() } else { dir.join("memory") }, sink)?;
         }
         let ids = memories.ids();

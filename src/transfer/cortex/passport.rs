@@ -56,7 +56,7 @@ pub fn read(dir: &Path, sink: &mut impl Sink) -> Result<()> {
         .flatten()
         .flat_map(|(_, list)| listed(list))
         .map(|it| it.as_str().map_or(it.to_string(), str::to_owned));
-    for term in terms {
+    for term in terms.chain(mapped.keys().cloned()) {
         let substitute = mapped.iter().find(|(name, _)| name.eq_ignore_ascii_case(&term)).map(|(_, it)| it);
         sink.add(
             "private terms",
@@ -66,10 +66,15 @@ pub fn read(dir: &Path, sink: &mut impl Sink) -> Result<()> {
         )?;
     }
 
-    let id = |kind: &str, label: &Value| id_of(&["passport", kind, label.as_str().unwrap_or_default()]);
     let (file, mut claims) = (profile.0, Vec::new());
     let profile = profile.1.unwrap_or_default();
     claims_in(&profile, "", &mut claims);
+    // Its ids are counters, which another machine's passport has too, so what they name counts as well.
+    let id = |kind: &str, label: &Value| {
+        let text =
+            claims.iter().find(|(_, it)| it["claim_id"] == *label).map(|(_, it)| it["claim"].to_string());
+        id_of(&["passport", kind, &label.to_string(), &text.unwrap_or_default()])
+    };
     for (number, (section, old)) in (1..).zip(&claims) {
         let (own, or) = (id("claim", &old["claim_id"]), |name: &str, usual: Value| {
             Some(old[name].clone()).filter(|it| !it.is_null()).unwrap_or(usual)
@@ -97,7 +102,7 @@ pub fn read(dir: &Path, sink: &mut impl Sink) -> Result<()> {
         .zip(listed(&queue.1.unwrap_or_default()["pending_observations"]))
         .filter(|(_, it)| it["status"] != "promoted")
     {
-        let waiting = json!({"id": id("observation", &old["observation_id"]), "at": time_in(&old["created_at"]).unwrap_or_default(), "proposal": old});
+        let waiting = json!({"id": id("observation", &json!([old["observation_id"], old["proposed_claim"]])), "at": time_in(&old["created_at"]).unwrap_or_default(), "proposal": old});
         sink.add("observations", &queue.0, number, &json!({"passport": {"observation": waiting}}))?;
     }
     // Each gets a target of its own: a claim's status comes from the profile alone.
@@ -108,13 +113,13 @@ pub fn read(dir: &Path, sink: &mut impl Sink) -> Result<()> {
         );
         let audit = json!({
             "entry": "audit", "at": time_in(&old["timestamp"]).unwrap_or_default(), "action": old["action"],
-            "actor": format!("cortex:{}", actor.unwrap_or_default()), "target": id("audit", &old["audit_id"]), "result": claim,
+            "actor": format!("cortex:{}", actor.unwrap_or_default()), "target": id("audit", old), "result": claim,
         });
         sink.add(
             "audit entries",
             &trail.0,
             number,
-            &json!({"record_id": id("trail", &old["audit_id"]), "kind": "passport", "body": audit}),
+            &json!({"record_id": id("trail", old), "kind": "passport", "body": audit}),
         )?;
     }
     Ok(())

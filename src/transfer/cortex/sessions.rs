@@ -37,7 +37,7 @@ pub fn read(agent: &str, dir: &Path, sink: &mut impl Sink) -> Result<()> {
             let summary = fields["summary"]
                 .as_str()
                 .map(str::trim)
-                .filter(|it| !it.starts_with('['))
+                .filter(|it| !(it.starts_with('[') && it.ends_with(']')))
                 .unwrap_or_default();
             if !summary.is_empty() || !fields["key_facts"][0].is_null() {
                 let texts = json!({"summary": summary, "key_facts": fields["key_facts"], "additional_tags": ["session_summary"]});

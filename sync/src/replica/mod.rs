@@ -178,12 +178,16 @@ impl Replica {
     ) -> Result<()> {
         let mut writer = self.writer.lock();
         let mut cursor = Cursor::default();
-        loop {
-            let page: Vec<_> = self.page(kind, &mut cursor)?.into_iter().map(Event::Put).collect();
-            if page.is_empty() {
-                break;
-            }
-            subscriber(&page.iter().collect::<Vec<_>>());
+        let mut next =
+            || self.page(kind, &mut cursor).map(|page| Vec::from_iter(page.into_iter().map(Event::Put)));
+        let mut page = next()?;
+        while !page.is_empty() {
+            // One page is read while the one before is taken in.
+            page = std::thread::scope(|scope| {
+                let reading = scope.spawn(&mut next);
+                subscriber(&page.iter().collect::<Vec<_>>());
+                reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })?;
         }
         writer.subscribers.push((kind, Box::new(subscriber)));
         Ok(())

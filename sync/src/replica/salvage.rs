@@ -4,10 +4,10 @@ use std::path::Path;
 
 use rusqlite::Connection;
 
-use super::error::Result;
+use super::error::{Result, StoreError};
 use super::segment::Segment;
 use super::{Replica, read, schema};
-use crate::{Body, Delta, SegmentChanges, SegmentId};
+use crate::{Body, Delta, SegmentChanges, SegmentId, Write};
 
 const BODIES_PER_COMMIT: usize = 256;
 /// A table is taken to have ended after this many rows in a row that cannot be read.
@@ -42,7 +42,10 @@ fn readable<T>(
 impl Replica {
     /// Adds all that can be read from the replica's file at `path`, which is left as it is.
     pub fn salvage(&self, path: &Path) -> Result<()> {
-        let Ok(db) = schema::open_reader(path) else { return Ok(()) };
+        let db = match schema::open_reader(path) {
+            Err(StoreError::Damaged(_)) => return Ok(()),
+            opened => opened?,
+        };
         // Lets SQLite read a file that is shorter than its header says.
         _ = db.pragma_update(None, "writable_schema", true);
         let mut segments = std::collections::BTreeMap::<SegmentId, Vec<Vec<u8>>>::new();
@@ -61,6 +64,10 @@ impl Replica {
                 segments: vec![SegmentChanges { id, state: segment.state(), bytes }],
                 bodies: Vec::new(),
             })?;
+        }
+        // An erasure whose segment is lost must not be undone by a peer that never heard of it.
+        if let Ok(mut select) = db.prepare("SELECT id FROM erased WHERE NOT EXISTS (SELECT 1 FROM entries e WHERE e.id = erased.id AND body > 0)") {
+            self.append(select.query_map([], |row| row.get(0))?.map_while(|id| id.ok().map(Write::Forget)).collect())?;
         }
         // A body is known by its hash, so no damaged index is needed to place it.
         let (mut wanted, mut cursor) = (std::collections::HashMap::new(), super::Cursor::default());

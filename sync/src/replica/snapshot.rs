@@ -30,6 +30,10 @@ impl Snapshot {
 
     /// Checks the file's structure, every segment and every body. Returns the number of records.
     pub fn verify(&self) -> Result<usize> {
+        let has_tables = self.0.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'entries'")?.exists([])?;
+        if !has_tables {
+            return Err(StoreError::Damaged("it has no tables".into()));
+        }
         let (db, damaged) = (&self.0, |cause: String| Err(StoreError::Damaged(cause)));
         let finding: String = db.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
         if finding != "ok" {

@@ -34,22 +34,8 @@ pub fn act(visit: &Visit<'_>, form: &Fields) -> Result<String> {
             return Ok(visit.link("memory", &[("id", field("id")), ("done", visit.page)]));
         }
         "forget" => memory::forget_one(tenant, field("id")).map(|_| "memories"),
-        "settle" => {
-            // A browser sends each line break as CRLF, so the value is taken from the conflict.
-            let (key, lines) =
-                (Key::new(field("entity"), field("attribute"))?, |text: &str| text.replace('\r', ""));
-            let own = facts::conflicts(tenant)?
-                .conflicts
-                .into_iter()
-                .filter(|it| (&it.entity, &it.attribute) == (&key.entity, &key.attribute));
-            let kept = own
-                .flat_map(|it| it.losers.into_iter().chain([it.winner]))
-                .find(|it| lines(&it.value) == lines(field("value")));
-            let value = kept
-                .ok_or_else(|| Error::NotFound("That conflict has been settled meanwhile.".into()))?
-                .value;
-            facts::set(tenant, request(with(json!({"value": value, "confidence": "verified", "evidence_source": "statement:dashboard"})))?).map(|_| "facts")
-        }
+        "settle" => facts::settle(tenant, Key::new(field("entity"), field("attribute"))?, field("value"))
+            .map(|_| "facts"),
         "forget-fact" => {
             facts::forget(tenant, &Key::new(field("entity"), field("attribute"))?).map(|_| "facts")
         }
