@@ -16,7 +16,7 @@ use crate::index::Filter;
 use crate::llm::{Run, Task, schema};
 use crate::memory::{Category, Memory};
 use crate::node::Tenant;
-use crate::text::{Cues, Gist, one_line, shortened, strongest, terms};
+use crate::text::{Cues, Gist, one_line, shortened, strongest, subject_of};
 
 const LOGS_PER_RUN: usize = 20_000;
 const LOGS_IN_HAND: usize = 512;
@@ -110,7 +110,12 @@ pub fn distil(tenant: &Tenant, work: Work, run: &mut Run<'_>) -> Result<usize> {
                 if !tenant.are_live(logs.iter().map(|(id, _)| *id))? {
                     continue;
                 }
-                let asked = ask(work, run, &texts[batch]);
+                let asked = ask(work, run, &texts[batch]).map(|mut notes| {
+                    notes.retain(|note| {
+                        !is_a_persons(note.category) || note.sources.iter().any(|at| is_by_user(&logs[*at].1))
+                    });
+                    notes
+                });
                 let by_llm = asked.is_some();
                 let notes = asked.unwrap_or_else(|| extract(work, logs, |id| progress.is_new(id)));
                 let mut rest = BTreeSet::from_iter(logs.iter().map(|(id, _)| *id));
@@ -168,6 +173,14 @@ fn ask(work: Work, run: &mut Run<'_>, texts: &[String]) -> Option<Vec<Note>> {
 }
 
 /// An assistant's words may repeat a web page or a file, so only a person's become a rule.
+fn is_a_persons(category: Category) -> bool {
+    matches!(category, Category::Doctrine | Category::Identity)
+}
+
+fn is_by_user(log: &Memory) -> bool {
+    statements(log).iter().any(|it| it.speaker.as_deref() == Some("User"))
+}
+
 fn extract(work: Work, logs: &[(RecordId, Memory)], is_new: impl Fn(RecordId) -> bool) -> Vec<Note> {
     let mut notes = Vec::new();
     for (at, (_, log)) in logs.iter().enumerate().filter(|(_, (id, _))| is_new(*id)) {
@@ -178,7 +191,7 @@ fn extract(work: Work, logs: &[(RecordId, Memory)], is_new: impl Fn(RecordId) ->
             let is_trusted = match statement.speaker.as_deref() {
                 Some("User") => true,
                 Some("Tool") => false,
-                _ => ![Category::Doctrine, Category::Identity].contains(&category),
+                _ => !is_a_persons(category),
             };
             let is_meant = category == Category::Idea || DOUBTS.found_in(&statement.sentence).is_empty();
             if is_trusted && is_meant && categories(work).any(|it| it == category) {
@@ -227,10 +240,7 @@ fn store(
 
 /// A note of the log's agent that already says this.
 fn holder(tenant: &Tenant, log: &Memory, summary: &str) -> Result<Option<(RecordId, Memory)>> {
-    let (gist, subject) = (
-        Gist::of(summary),
-        BTreeSet::from_iter(terms(summary).into_iter().filter(|term| !term.is_stop_word())),
-    );
+    let (gist, subject) = (Gist::of(summary), subject_of(summary));
     let relatives = tenant
         .index()?
         .read()

@@ -17,6 +17,7 @@ use crate::text::{one_line, shortened};
 
 /// Encloses recalled text wherever it is handed to a model, so that capture can tell it from new text.
 pub const MARK: &str = "mnemo-memory";
+pub const HAND_OFF_MARK: &str = "[SESSION END] ";
 pub const HAND_OFF_TAG: &str = "session_end";
 const USUAL_CHARS: usize = 9500;
 const LINE_CHARS: usize = 400;

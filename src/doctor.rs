@@ -250,7 +250,8 @@ pub fn registration(name: &str, file: &Path, home: &Home, client: Option<&Client
 }
 
 pub fn hosts(home: &Home, client: Option<&Client>) -> Vec<Check> {
-    let registered = Host::value_variants().iter().filter(|host| setup::registered_agent(**host).is_some());
+    let registered =
+        Host::value_variants().iter().filter(|host| setup::registered(**host, "MNEMO_AGENT_ID").is_some());
     let checks = Vec::from_iter(
         registered.filter_map(|host| Some(registration(&host.to_string(), &host.file()?, home, client))),
     );

@@ -4,9 +4,9 @@
 //! |---|---|
 //! | Doors, which parse, call one operation and render | `http`, `web`; and through its `client`: `cli`, `mcp`, `chatgpt` |
 //! | The running whole: home, settings, open stores | `node` |
-//! | Capabilities | `memory`, `recall`, `facts`, `trajectory`, `brief`, `capture`, `bus`, `librarian`, `passport`, `pad`, `setup`, `transfer`, `fleet`, `courier`, `backup`, `tenants`, `access`, `doctor`, `repair`, `service` |
+//! | Capabilities | `memory`, `recall`, `facts`, `trajectory`, `brief`, `context_file`, `capture`, `bus`, `librarian`, `passport`, `pad`, `setup`, `transfer`, `fleet`, `courier`, `backup`, `tenants`, `access`, `doctor`, `repair`, `service` |
 //! | Those of the elected node, run by `duty` | `analyst`, `compact`, `dream`, `notice` |
-//! | What they share | `derived`, `llm`, `index`, `embed`, `redact`, `text`, `input` |
+//! | What they share | `derived`, `llm`, `index`, `embed`, `redact`, `text`, `input`, `columns`, `webhook` |
 
 mod access;
 mod agent;
@@ -19,7 +19,9 @@ mod chatgpt;
 pub mod cli;
 mod client;
 mod clock;
+mod columns;
 mod compact;
+mod context_file;
 mod courier;
 mod derived;
 mod doctor;
@@ -55,3 +57,4 @@ mod trajectory;
 mod transfer;
 mod turns;
 mod web;
+mod webhook;

@@ -2,11 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
 use jiff::Timestamp;
 use mnemo_sync::{Digest, Rank, RecordId, TenantName};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::agent::AgentId;
 use crate::bus::{self, Envelope};
@@ -16,6 +15,7 @@ use crate::error::Result;
 use crate::facts;
 use crate::node::Tenant;
 use crate::text::one_line;
+use crate::webhook;
 
 pub const TITLE: &str = "mnemo notice";
 /// Discord takes 2,000 characters, which it counts in UTF-16.
@@ -31,7 +31,7 @@ const SUPPRESS_EMBEDS: u32 = 1 << 2;
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    #[serde(deserialize_with = "web_address")]
+    #[serde(deserialize_with = "webhook::address")]
     pub webhook: Option<String>,
     /// Whether the webhook hears of each step of each message, and not only of failures.
     pub receipts: bool,
@@ -45,16 +45,6 @@ impl Default for Settings {
     fn default() -> Self {
         Self { webhook: None, receipts: true, agent: None, tenants: vec![TenantName::shared()] }
     }
-}
-
-pub fn web_address<'de, D: serde::Deserializer<'de>>(
-    from: D,
-) -> std::result::Result<Option<String>, D::Error> {
-    let url = reqwest::Url::parse(String::deserialize(from)?.trim())
-        .ok()
-        .filter(|url| url.scheme().starts_with("http"));
-    url.map(|url| Some(url.into()))
-        .ok_or_else(|| serde::de::Error::custom("give an address that starts with https://"))
 }
 
 enum Outlet<'a> {
@@ -120,7 +110,7 @@ impl<'a> Notifier<'a> {
         let mut writes =
             pass::mark(tenant, self.work(), true, &Vec::from_iter(items.iter().map(|it| it.id)), &[]);
         let (sent, wait) = match self.outlet {
-            Outlet::Webhook(url) => post(
+            Outlet::Webhook(url) => webhook::post(
                 url,
                 &json!({"content": text, "allowed_mentions": {"parse": []}, "flags": SUPPRESS_EMBEDS}),
                 PATIENCE,
@@ -160,12 +150,12 @@ impl<'a> Notifier<'a> {
         });
         let (mut alerts, mut receipts) = (Vec::new(), Vec::new());
         let mail = if self.work() == Work::Notice { tenant.index()?.read().mail(None) } else { Vec::new() };
-        for (place, stage) in mail {
+        let is_recent =
+            |time| Timestamp::from_microsecond(time).is_ok_and(|sent| pass::is_recent(sent, tenant.now()));
+        for (place, stage) in mail.into_iter().filter(|(place, _)| is_recent(place.time)) {
             let (as_alert, as_receipt) =
                 (id_from("alert told", &[place.id]), id_from(&format!("receipt {stage}"), &[place.id]));
-            let is_recent =
-                Timestamp::from_microsecond(place.time).is_ok_and(|sent| pass::is_recent(sent, tenant.now()));
-            let record = (is_recent && progress.is_new(as_alert) && progress.is_new(as_receipt))
+            let record = (progress.is_new(as_alert) && progress.is_new(as_receipt))
                 .then(|| tenant.replica.get(place.id));
             let Some(message) = record.transpose()?.flatten().as_ref().and_then(bus::Message::of) else {
                 continue;
@@ -205,24 +195,4 @@ fn message(tenant: &TenantName, items: &[Item]) -> (String, Vec<RecordId>) {
         sources.extend(&item.sources);
     }
     (text, sources)
-}
-
-/// Also returns how long the server has asked to be left alone.
-pub fn post(url: &str, body: &Value, patience: Duration) -> (anyhow::Result<()>, Duration) {
-    let config = ureq::Agent::config_builder()
-        .http_status_as_error(false)
-        .max_redirects(0)
-        .timeout_global(Some(patience));
-    let config =
-        if url.starts_with("https:") { config.tls_config(crate::client::tls()) } else { config.proxy(None) };
-    // The address is the webhook's secret, and the library's errors may quote it.
-    let response =
-        config.build().new_agent().post(url).content_type("application/json").send(body.to_string()).ok();
-    let seconds =
-        response.as_ref().and_then(|it| it.headers().get("retry-after")?.to_str().ok()?.parse().ok());
-    let sent = response.context("the webhook cannot be reached").and_then(|response| {
-        anyhow::ensure!(response.status().is_success(), "the webhook answers {}", response.status());
-        Ok(())
-    });
-    (sent, seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or_default())
 }

@@ -77,6 +77,7 @@ fn main() {
         scale::writers(&node, &corpus);
         agents::backfill(&node, &corpus);
         drop(node);
+        single::backlog(&corpus);
         if options.others {
             others::compare(&corpus, options.size, &ours);
         }

@@ -23,12 +23,23 @@ fn ids(node: &Node, request: Value) -> Vec<String> {
 
 pub fn store(corpus: &Corpus, size: usize) {
     let mut node = Node::on(with_synthetic_vectors(corpus, size));
-    node.kill();
-    let start = millis(|| {
-        node.start();
-        node.recall("the first question");
-    });
-    figure(&format!("**{size} memories**: start to first answer"), format!("{:.2} s", start / 1e3));
+    let start = |node: &mut Node, what: &str| {
+        node.kill();
+        let time = millis(|| {
+            node.start();
+            node.recall("the first question");
+        });
+        figure(what, format!("{:.2} s", time / 1e3));
+    };
+    start(&mut node, &format!("**{size} memories**: start to first answer, with no saved index"));
+    let saved = node.home.dir.join("tenants/shared/replica.checkpoints");
+    while saved.read_dir().into_iter().flatten().next().is_none() {
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    // It waits until the index has been written.
+    node.save("The quokka is behind the boiler");
+    figure("Resident memory, with no saved index", format!("{:.0} MB", resident_megabytes(&node)));
+    start(&mut node, "Start to first answer");
     Times::of(&corpus.questions, |it| _ = ids(&node, json!({"prompt": it, "max_results": 10})))
         .print("Recall, REST");
     let filtered = |it| {
@@ -56,19 +67,13 @@ pub fn store(corpus: &Corpus, size: usize) {
     figure("Resident memory", format!("{resident:.0} MB"));
     Times::of(size..size + SAVES, |number| _ = node.save_with(corpus.memory(number))).print("Save, REST");
 
-    let id = node.save("The quokka is behind the boiler");
-    node.await_vectors();
-    figure("Forget, until hidden", format!("{:.0} ms", millis(|| node.forget(&id))));
-    let is_on_disk = std::process::Command::new("grep")
-        .args(["-rqa", "quokka"])
-        .arg(&node.home.dir)
-        .status()
-        .unwrap()
-        .success();
-    assert!(
-        node.recall("quokka").iter().all(|text| !text.contains("quokka")) && !is_on_disk,
-        "it is off the disk by then too"
-    );
+    let id = ids(&node, json!({"prompt": "quokka"})).remove(0);
+    let forget = millis(|| node.forget(&id));
+    let search = std::process::Command::new("grep").args(["-rqa", "quokka"]).arg(&node.home.dir).status();
+    assert!(node.recall("quokka").iter().all(|text| !text.contains("quokka")) && !search.unwrap().success());
+    figure("Forget, until hidden and off the disk", format!("{forget:.0} ms"));
+    let old = each(&node.get("/memories?limit=1&until=2023-06-01")["memories"], "memory_id").remove(0);
+    figure("The same, with the saved index", format!("{:.0} ms", millis(|| node.forget(&old))));
     first_sync(&node);
 }
 

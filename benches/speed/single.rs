@@ -33,6 +33,29 @@ pub fn fill(corpus: &Corpus, size: usize) -> Node {
     node
 }
 
+/// The questions serve as short texts.
+pub fn backlog(corpus: &Corpus) {
+    let node = Node::on(Home::new().with_real_model());
+    node.recall("the first question");
+    let import = |round| {
+        node.import((0..4).flat_map(|copy| {
+            corpus.questions.iter().map(move |it| json!({"summary": format!("{round}{copy}: {it}")}))
+        }))
+    };
+    let time = millis(|| (import(1), node.await_vectors()).0);
+    figure(
+        "Embedding texts of one sentence",
+        format!("{:.0} a second", 4e3 * corpus.questions.len() as f64 / time),
+    );
+    import(2);
+    let ask = |question: &String| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        millis(|| _ = node.recall(question))
+    };
+    Times::new(corpus.questions.iter().take_while(|_| node.count("unembedded") > 0).map(ask).collect())
+        .print("Recall meanwhile, REST");
+}
+
 pub fn rest(node: &Node, corpus: &Corpus, size: usize) -> Headline {
     let ask = |question| _ = node.post("/context", json!({"prompt": question, "max_results": 10}));
     let recall = Times::of(&corpus.questions, ask).print("Recall, REST");

@@ -37,7 +37,7 @@ struct Written {
     tenant: Option<TenantName>,
     #[serde(default)]
     command: Vec<String>,
-    #[serde(default, deserialize_with = "crate::notice::web_address")]
+    #[serde(default, deserialize_with = "crate::webhook::address")]
     webhook: Option<String>,
     timeout_seconds: Option<u32>,
 }
@@ -104,7 +104,7 @@ impl Rule {
     fn call(&self, tenant: &Tenant, message: &Message) -> anyhow::Result<()> {
         let json = serde_json::json!(message);
         let (program, args) = match &self.way {
-            Way::Webhook(url) => return crate::notice::post(url, &json, self.patience).0,
+            Way::Webhook(url) => return crate::webhook::post(url, &json, self.patience).0,
             Way::Command(program, args) => (program, args),
         };
         let mut input = tempfile::tempfile()?;

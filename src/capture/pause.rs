@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::agent::AgentId;
 use crate::clock::epoch;
 use crate::error::{Error, Result};
 use crate::input::loose;
@@ -20,6 +21,8 @@ const MAX_MINUTES: u32 = 240;
 pub struct Pause {
     /// None for every tenant.
     tenant: Option<TenantName>,
+    /// Who asked. A capture rule may send its conversation to another tenant, where the pause must hold too.
+    agent: Option<AgentId>,
     from: Timestamp,
     until: Timestamp,
     reason: Option<String>,
@@ -40,16 +43,25 @@ impl Pause {
     }
 }
 
-/// Whether it was at any time in `period`.
-pub fn was_paused(node: &Node, tenant: &TenantName, period: std::ops::RangeInclusive<Timestamp>) -> bool {
+/// Whether the tenant, or one of `agents`, was at any time in `period`.
+pub fn was_paused(
+    node: &Node,
+    tenant: &TenantName,
+    agents: &[&str],
+    period: std::ops::RangeInclusive<Timestamp>,
+) -> bool {
     let nearest = |pause: &Pause| pause.from.max(*period.start()).min(*period.end());
-    node.pauses.read().iter().any(|pause| pause.holds(Some(tenant), nearest(pause)))
+    let is_theirs = |pause: &Pause| pause.agent.as_ref().is_some_and(|it| agents.contains(&&*it.to_string()));
+    node.pauses
+        .read()
+        .iter()
+        .any(|pause| pause.holds(Some(tenant).filter(|_| !is_theirs(pause)), nearest(pause)))
 }
 
 /// Whether a pause keeps this save out.
 pub fn stops(node: &Node, tenant: &TenantName, draft: &crate::memory::Draft) -> bool {
     let now = Timestamp::now();
-    was_paused(node, tenant, draft.noted_since.unwrap_or(now)..=now) && draft.is_automatic()
+    was_paused(node, tenant, &[], draft.noted_since.unwrap_or(now)..=now) && draft.is_automatic()
 }
 
 pub fn status(node: &Node, tenant: Option<&TenantName>) -> Value {
@@ -65,7 +77,12 @@ pub fn status(node: &Node, tenant: Option<&TenantName>) -> Value {
     }
 }
 
-pub fn pause(node: &Node, tenant: Option<&TenantName>, request: PauseRequest) -> Result<Value> {
+pub fn pause(
+    node: &Node,
+    tenant: Option<&TenantName>,
+    agent: Option<AgentId>,
+    request: PauseRequest,
+) -> Result<Value> {
     let minutes =
         Some(request.minutes.unwrap_or(USUAL_MINUTES).min(MAX_MINUTES)).filter(|minutes| *minutes > 0);
     let minutes = minutes.ok_or_else(|| Error::in_field("minutes", "give 1 or more"))?;
@@ -76,10 +93,12 @@ pub fn pause(node: &Node, tenant: Option<&TenantName>, request: PauseRequest) ->
     let now = Timestamp::now();
     let until = now.checked_add(SignedDuration::from_mins(minutes.into())).map_err(Error::invalid)?;
     node.pauses.update(|pauses| {
-        let running =
-            pauses.extract_if(.., |it| it.tenant.as_ref() == tenant && it.holds(tenant, now)).last();
+        let running = pauses
+            .extract_if(.., |it| it.tenant.as_ref() == tenant && it.agent == agent && it.holds(tenant, now))
+            .last();
         pauses.push(Pause {
             tenant: tenant.cloned(),
+            agent,
             from: running.map_or(now, |it| it.from),
             until,
             reason,

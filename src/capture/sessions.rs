@@ -83,7 +83,7 @@ pub fn ingest(node: &Node, tenant: &Tenant, exchange: Exchange) -> Result<Value>
             json!({"status": status, "session_id": session, "entry_number": entry, "agent_id": exchange.agent_id, "redactions": redactions}),
         )
     };
-    if pause::was_paused(node, tenant.name(), now..=now) {
+    if pause::was_paused(node, tenant.name(), &[], now..=now) {
         return answer("paused", "", 0, 0);
     }
     let (texts, hidden) = Exchange::texts(&exchange.prompt, &exchange.response, exchange.metadata.clone());

@@ -57,7 +57,8 @@ impl Stored {
 }
 
 pub fn store(node: &Node, Logs { logs }: Logs) -> Result<Stored> {
-    let needs_rule = node.tenants().len() > 1 || node.bindings.read().is_isolated();
+    let tenants = node.tenants();
+    let needs_rule = super::needs_rule(tenants.len(), node.bindings.read().is_isolated());
     let oldest = node.home.config.capture.keep_days.map(|days| prune::days_ago(days.into()));
     let (mut stored, mut writes) = (Stored::default(), BTreeMap::<_, Vec<_>>::new());
     for log in logs {
@@ -77,10 +78,22 @@ pub fn store(node: &Node, Logs { logs }: Logs) -> Result<Stored> {
             }
         };
         let at = log.at.unwrap_or_else(Timestamp::now);
-        if pause::was_paused(node, tenant.name(), log.began.unwrap_or(at).min(at)..=at)
-            || oldest.is_some_and(|oldest| at < oldest)
+        if pause::was_paused(
+            node,
+            tenant.name(),
+            &[&log.agent.to_string(), &log.host],
+            log.began.unwrap_or(at).min(at)..=at,
+        ) || oldest.is_some_and(|oldest| at < oldest)
         {
             stored.left_out += 1;
+            continue;
+        }
+        // A rule may have changed since it was forgotten, or moved.
+        if tenants
+            .iter()
+            .any(|it| it.name() != tenant.name() && it.replica.is_erased(log.id).unwrap_or(false))
+        {
+            stored.already_held += 1;
             continue;
         }
         let draft = Draft {

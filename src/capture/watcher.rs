@@ -65,6 +65,8 @@ pub struct Watcher<'a> {
     home: PathBuf,
     settings: Settings,
     places: Places,
+    /// Cursors that are past those in `places`, amid tool calls. Their text may be excluded, so it is not saved.
+    ahead: BTreeMap<String, Cursor>,
     files: (StateFile<Places>, StateFile<Tally>),
     /// The size and time of each file when it was last read to its end.
     read: BTreeMap<PathBuf, [Option<(u64, SystemTime)>; 2]>,
@@ -101,6 +103,7 @@ impl<'a> Watcher<'a> {
             home: home.dir.clone(),
             settings: Settings::default(),
             places,
+            ahead: BTreeMap::new(),
             files,
             read: BTreeMap::new(),
         })
@@ -108,7 +111,8 @@ impl<'a> Watcher<'a> {
 
     /// Reads every file from its start, as is needed once the rules have changed.
     pub fn start_over(&mut self) {
-        (self.takes_all, self.places.cursors, self.tally) = (true, BTreeMap::new(), Tally::new());
+        (self.places.cursors, self.ahead, self.tally) = Default::default();
+        self.takes_all = true;
     }
 
     /// Reads what is new. A file that cannot be read is reported once, and costs no other.
@@ -147,7 +151,11 @@ impl<'a> Watcher<'a> {
     }
 
     fn cursor(&self, key: &str) -> Cursor {
-        let held = self.places.cursors.get(key).filter(|cursor| cursor.is_whole || !self.takes_all);
+        let held = self
+            .ahead
+            .get(key)
+            .or(self.places.cursors.get(key))
+            .filter(|cursor| cursor.is_whole || !self.takes_all);
         held.cloned().unwrap_or(Cursor { is_whole: self.takes_all, ..Cursor::default() })
     }
 
@@ -184,7 +192,11 @@ impl<'a> Watcher<'a> {
         read: impl FnOnce(u64, &mut dyn FnMut(&mut [u8], u64) -> Result<bool>) -> Result<()>,
     ) -> Result<()> {
         let (mut logs, mut bytes, mut turns, mut route) = (Vec::new(), 0, Vec::new(), None);
+        let mut settled = None;
         read(cursor.offset, &mut |line, offset| {
+            if cursor.talk.is_settled() {
+                settled = Some(cursor.clone());
+            }
             mend_surrogates(line);
             let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
             if !line.is_empty() {
@@ -203,15 +215,15 @@ impl<'a> Watcher<'a> {
             }
             cursor.offset = offset;
             if logs.len() >= BATCH_LOGS || bytes >= BATCH_BYTES {
-                self.flush(&key, &cursor, std::mem::take(&mut logs))?;
+                self.flush(&key, &cursor, settled.take(), std::mem::take(&mut logs))?;
                 bytes = 0;
             }
             Ok((self.goes_on)())
         })?;
-        self.flush(&key, &cursor, logs)
+        self.flush(&key, &cursor, settled, logs)
     }
 
-    fn flush(&mut self, key: &str, cursor: &Cursor, logs: Vec<Log>) -> Result<()> {
+    fn flush(&mut self, key: &str, cursor: &Cursor, settled: Option<Cursor>, logs: Vec<Log>) -> Result<()> {
         if !logs.is_empty() {
             let stored = (self.deliver)(Logs { logs }).map_err(Undelivered)?;
             for (project, why) in
@@ -226,7 +238,13 @@ impl<'a> Watcher<'a> {
             }
             self.stored.add(stored);
         }
-        self.places.cursors.insert(key.to_owned(), cursor.clone());
+        if cursor.talk.is_settled() {
+            self.ahead.remove(key);
+            self.places.cursors.insert(key.to_owned(), cursor.clone());
+        } else {
+            self.ahead.insert(key.to_owned(), cursor.clone());
+            self.places.cursors.extend(settled.map(|settled| (key.to_owned(), settled)));
+        }
         Ok(())
     }
 

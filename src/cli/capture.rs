@@ -8,18 +8,11 @@ use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
 use super::Common;
-use super::client::with_query;
 use super::output::{confirm, counted, note};
-use crate::brief::{Brief, marked};
 use crate::capture::prune::Pruned;
 use crate::capture::watcher::{POLL, Watcher};
-use crate::compact::Outline;
 use crate::error::Complaint;
 use crate::tenants::TenantList;
-
-const CONTEXT_TITLE: &str = "# Context from mnemo";
-const CONTEXT_CHARS: usize = 20_000;
-const SUMMARY_CHARS: usize = 6000;
 
 #[derive(Args)]
 pub struct Watch {
@@ -218,45 +211,14 @@ impl Refresh {
         }
     }
 
-    /// Only if the content has changed, so that editors and git are not disturbed.
     fn write(&self, common: &Common, path: &Path) -> Result<bool> {
-        let (client, project) = (common.connect()?, crate::project::of_dir(&self.workspace.canonicalize()?));
-        let Brief { text } = client.get(&with_query("/brief", &json!({ "project": project })))?.read()?;
-        let outline = |project| {
-            client.get(&with_query("/summaries", &json!({ "project": project })))?.read::<Outline>()
-        };
-        let own = Some(outline(project.clone())?).filter(|own| !own.summaries.is_empty());
-        let earlier = own.map_or_else(|| outline(None), Ok)?.within(SUMMARY_CHARS);
-        let text = if earlier.is_empty() {
-            text
-        } else {
-            format!("{text}\n\n## Earlier conversation\n`mnemo summary ID` expands one.\n\n{earlier}")
-        };
-        let recent: Value =
-            client.get(&with_query("/sessions/recent", &json!({"n": self.recent})))?.read()?;
-        // The latest exchanges are last, and matter most.
-        let recent = Vec::from_iter(recent["context"].as_str().unwrap_or_default().chars());
-        let recent = String::from_iter(
-            &recent[recent.len().saturating_sub(CONTEXT_CHARS - 300 - text.chars().count())..],
-        );
-        let recent = if recent.is_empty() { recent } else { format!("\n\n## Recent conversation\n{recent}") };
-
-        let (body, old) =
-            ((text + &recent).trim().to_owned(), std::fs::read_to_string(path).unwrap_or_default());
-        // An earlier file is emptied, since what it held may have been forgotten.
-        if old.ends_with(&format!("{}\n", marked(&body)))
-            || (body.is_empty() && !old.starts_with(CONTEXT_TITLE))
-        {
-            return Ok(false);
-        }
-        let agent = common.agent.as_ref().map_or("all agents".into(), ToString::to_string);
-        let page = format!(
-            "{CONTEXT_TITLE}\n\nFor {agent}, as of {:.0}. Edits are overwritten.\n\n{}\n",
-            jiff::Timestamp::now(),
-            marked(&body)
-        );
-        crate::input::replace_keeping_mode(path, page.as_bytes())?;
-        Ok(true)
+        crate::context_file::refresh(
+            &*common.connect()?,
+            &self.workspace,
+            path,
+            self.recent,
+            common.agent.as_ref(),
+        )
     }
 }
 

@@ -37,23 +37,23 @@ impl Setup {
         let agent = common
             .agent
             .clone()
-            .or_else(|| setup::registered_agent(host))
+            .or_else(|| setup::registered(host, "MNEMO_AGENT_ID")?.parse().ok())
             .map_or_else(|| host.to_string().parse(), Ok)?;
         let (program, dir) = (
             std::env::current_exe()?.display().to_string(),
             std::path::absolute(&home.dir)?.display().to_string(),
         );
         let plan = |token: &str, is_shared: bool| {
-            let mut env = BTreeMap::from_iter(passed_on());
+            let (mut env, sharing) = (BTreeMap::from_iter(passed_on()), setup::sharing(host, is_shared));
             let own = [
                 ("HOME", &*dir),
                 ("AGENT_ID", &agent.to_string()),
                 ("AUTH_TOKEN", token),
-                ("SHARE", if is_shared { "always" } else { "separate" }),
+                ("SHARE", &sharing),
             ];
             env.extend(own.map(|(name, value)| (format!("MNEMO_{name}"), value.to_owned())));
             let entry = Entry { command: program.clone(), args: vec!["mcp".into()], env };
-            let share = if is_shared { " --share" } else { "" };
+            let share = if sharing == "always" { " --share" } else { "" };
             let hook = format!(
                 "{} brief --home {} --agent {agent}{share}",
                 shlex::try_quote(&program)?,
@@ -85,7 +85,10 @@ impl Setup {
         let backups =
             changes.iter().filter(|_| !self.dry_run).map(Change::apply).collect::<Result<Vec<_>>>()?;
         for token in changes.iter().filter(|_| !self.dry_run).flat_map(Change::dropped_tokens) {
-            _ = common.connect()?.delete(&format!("/tokens/{}", token_id(token)));
+            let id = token_id(token);
+            if let Err(error) = common.connect()?.delete(&format!("/tokens/{id}")) {
+                common.remark(&format!("The host's earlier token, {id}, was not revoked: {error:#}"));
+            }
         }
 
         let files = Vec::from_iter(changes.iter().map(|change| change.path.display().to_string()));

@@ -53,6 +53,9 @@ pub struct Summary {
     at: Timestamp,
     /// None if it was extracted.
     model: Option<String>,
+    /// Whether a model was asked, and gave only what could not be used.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    was_refused: bool,
     messages: usize,
     /// The length of those messages.
     chars: usize,
@@ -147,7 +150,11 @@ impl Compaction<'_, '_> {
     fn redo_leaves(&mut self) -> Result<()> {
         let now = self.tenant.now();
         let is_due = |it: &Summary| {
-            it.depth == 0 && it.model.is_none() && !it.text.is_empty() && pass::is_recent(it.at, now)
+            it.depth == 0
+                && it.model.is_none()
+                && !it.was_refused
+                && !it.text.is_empty()
+                && pass::is_recent(it.at, now)
         };
         let mut due = Vec::from_iter(
             self.tenant
@@ -159,7 +166,9 @@ impl Compaction<'_, '_> {
         );
         due.sort_unstable();
         while let Some((_, id, children)) = due.pop().filter(|_| self.run.has_model()) {
-            if let Some(summary) = self.leaf(children)?.filter(|summary| summary.model.is_some()) {
+            if let Some(summary) =
+                self.leaf(children)?.filter(|summary| summary.model.is_some() || summary.was_refused)
+            {
                 self.writes.push(Write::Forget(id));
                 self.add(summary)?;
             }
@@ -175,6 +184,7 @@ impl Compaction<'_, '_> {
             Vec::from_iter(messages.iter().map(|message| shortened(&message.content(), MESSAGE_CHARS)));
         let chars = messages.iter().map(|message| message.content().len()).sum();
         let budget = ((chars as f32 * LEAF_SHARE) as usize).clamp(LEAST_CHARS, MAX_LEAF_CHARS);
+        let refusals = self.run.refusals;
         let (digest, model) =
             self.digest(&texts, &Vec::from_iter(messages.iter().flat_map(statements)), &[], budget);
         Ok(Some(Summary {
@@ -186,6 +196,7 @@ impl Compaction<'_, '_> {
             to: last.timestamp,
             at: self.tenant.now(),
             model,
+            was_refused: self.run.refusals > refusals,
             messages: messages.len(),
             chars,
             text: digest.text,
@@ -258,7 +269,8 @@ impl Compaction<'_, '_> {
     }
 
     fn add(&mut self, summary: Summary) -> Result<()> {
-        let mut id = id_from(&format!("summary {}", summary.model.is_some()), &summary.children);
+        let maker = if summary.was_refused { "refused".into() } else { summary.model.is_some().to_string() };
+        let mut id = id_from(&format!("summary {maker}"), &summary.children);
         while self.tenant.replica.is_erased(id)? {
             id = id_from("again", &[id]);
         }

@@ -204,10 +204,12 @@ pub fn outline(tenant: &Tenant, query: &OutlineQuery) -> Result<Outline> {
 }
 
 pub fn expand(tenant: &Tenant, id: &str, page: &Page) -> Result<Expanded> {
+    let hidden = HashSet::from_iter(tenant.index()?.read().hidden());
     let summaries = tenant.summaries()?.read();
     let held = id.trim().parse().ok().and_then(|id| Some((id, summaries.get(&id)?)));
-    let (id, summary) =
-        held.ok_or_else(|| Error::NotFound("there is no such summary; `mnemo summary` lists them".into()))?;
+    let (id, summary) = held
+        .filter(|(id, _)| sound(&summaries, *id, &hidden, &mut Vec::new()))
+        .ok_or_else(|| Error::NotFound("there is no such summary; `mnemo summary` lists them".into()))?;
     let below = |it: &Summary| {
         Vec::from_iter(
             it.children

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::model::ModelMove;
 use crate::error::{Error, Result};
 use crate::input::loose;
-use crate::node::{Node, Tenant};
+use crate::node::Node;
 
 /// The body of `POST /courier/sync` and `POST /courier/status`.
 #[derive(Deserialize, JsonSchema)]
@@ -22,7 +22,7 @@ pub struct CourierRequest {
     /// Write only to a stick that this node or a peer has used.
     #[serde(default, deserialize_with = "loose::flag")]
     if_known: bool,
-    /// A pad's git repository, to be carried in the caller's tenant.
+    /// A pad's git repository, to be carried in the tenant that the caller names, or the only one.
     pad: Option<PathBuf>,
 }
 
@@ -41,9 +41,20 @@ pub struct Progress {
     pub bytes: u64,
 }
 
-pub fn sync(node: &Node, tenant: &Tenant, request: CourierRequest) -> Result<Carried> {
+pub fn sync(node: &Node, request: CourierRequest, named: Option<&mnemo_sync::TenantName>) -> Result<Carried> {
     let errand = if request.if_known { Errand::SyncIfKnown } else { Errand::Sync };
-    let pad = || request.pad.as_ref().map(|dir| crate::pad::carry::exchange(&tenant.replica, dir));
+    let tenant = request
+        .pad
+        .as_ref()
+        .map(|_| node.tenant(&crate::fleet::pairing::tenant_to_share(node, named)?))
+        .transpose()?;
+    let pad = || {
+        request
+            .pad
+            .as_ref()
+            .zip(tenant.as_ref())
+            .map(|(dir, it)| crate::pad::carry::exchange(&it.replica, dir))
+    };
     let before = pad();
     let mut carried = run(node, request.dir.clone(), errand)?;
     match (before, pad()) {

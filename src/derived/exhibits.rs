@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use crate::text::{Gist, Term, sentences, terms};
+use crate::text::{Gist, Term, sentences, subject_of};
 
 /// What JSON adds to each text.
 const OVERHEAD_CHARS: usize = 20;
@@ -25,10 +25,6 @@ pub struct Grounds {
     pub cited: Vec<usize>,
     /// Those and every other from which it may have taken a word. It must be erased with any of them.
     pub drawn_on: Vec<usize>,
-}
-
-fn subject_of(text: &str) -> BTreeSet<Term> {
-    terms(text).into_iter().filter(|term| !term.is_stop_word()).collect()
 }
 
 /// Runs of `texts` that each fit one prompt.

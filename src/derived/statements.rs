@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::memory::{Category, Memory};
 use crate::text::{
-    Cues, Term, one_line, particulars, sentences, shortened, speaker_and_speech, strongest, terms,
+    Cues, Term, one_line, particulars, sentences, shortened, speaker_and_speech, strongest, subject_of,
 };
 
 /// Of each part of a long message, only the start is read.
@@ -147,7 +147,9 @@ pub fn statements(memory: &Memory) -> Vec<Statement> {
     };
     let parts = [&memory.summary].into_iter().chain(&memory.key_facts).filter(|part| !is_mark(part));
     parts
-        .flat_map(|part| statements_in(&shortened(part.trim_start_matches("[SESSION END] "), READ_CHARS)))
+        .flat_map(|part| {
+            statements_in(&shortened(part.trim_start_matches(crate::brief::HAND_OFF_MARK), READ_CHARS))
+        })
         .collect()
 }
 
@@ -165,9 +167,7 @@ pub fn statements_in(message: &str) -> Vec<Statement> {
 
 impl Statement {
     pub fn of(speaker: Option<&str>, sentence: &str) -> Self {
-        let mut subject = Vec::from_iter(terms(sentence).into_iter().filter(|term| !term.is_stop_word()));
-        subject.sort_unstable();
-        subject.dedup();
+        let subject = Vec::from_iter(subject_of(sentence));
         let (particulars, manner) = (particulars(sentence), MANNER.found_in(sentence));
         let weight =
             |of: Manner| manner.iter().filter(|cue| cue.meaning == of).map(|cue| cue.weight).sum::<f32>();

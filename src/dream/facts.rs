@@ -74,7 +74,7 @@ pub fn extract(tenant: &Tenant, run: &mut Run<'_>, harvest: &Harvest) -> Result<
             &day.agent,
         );
         // The note may have been forgotten meanwhile.
-        if let Err(error @ Error::Store(_)) = facts::set(tenant, draft) {
+        if let Err(error @ Error::Store(_)) = facts::draw(tenant, draft) {
             return Err(error);
         }
     }

@@ -1,16 +1,23 @@
 //! Runs an ONNX sentence model.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use rayon::prelude::*;
 use rten::{ModelOptions, NodeId, RunOptions, ThreadPool};
 use rten_tensor::prelude::*;
 use rten_tensor::{NdTensor, Tensor};
+use thread_priority::{ThreadPriority, set_current_thread_priority};
 use tokenizers::{EncodeOptions, Tokenizer, TruncationParams};
 
 use super::Pace;
 use super::files::{Files, Pooling};
+
+/// Of 100, where 50 is usual.
+const BACKGROUND_PRIORITY: u8 = 20;
+const LONGEST_VIGIL: Duration = Duration::from_millis(10);
 
 pub struct Onnx {
     graph: rten::Model,
@@ -21,6 +28,8 @@ pub struct Onnx {
     pooling: Pooling,
     foreground: Arc<ThreadPool>,
     background: Arc<ThreadPool>,
+    /// How many runs are under way in the foreground.
+    awaited: AtomicUsize,
 }
 
 #[derive(Clone, Copy)]
@@ -52,8 +61,12 @@ impl Onnx {
                 .with_truncation(TruncationParams::new(files.settings.max_tokens)),
             pooling: files.settings.pooling,
             foreground: Arc::new(ThreadPool::with_num_threads(cores.min(8))),
-            background: Arc::new(ThreadPool::with_num_threads((cores / 2).clamp(1, 4))),
+            background: Arc::new(ThreadPool::with_num_threads((cores / 2).clamp(cores.min(2), 8))),
+            awaited: AtomicUsize::new(0),
         };
+        // A system that refuses leaves them as they are.
+        let lowly = ThreadPriority::Crossplatform(BACKGROUND_PRIORITY.try_into().expect("it is below 100"));
+        model.background.run(|| rayon::broadcast(|_| _ = set_current_thread_priority(lowly)));
         Ok((model, files.label_of(&graph_sum, &tokenizer_sum)))
     }
 
@@ -66,11 +79,27 @@ impl Onnx {
 
     /// Texts are not batched: a quantised model scales a batch as a whole, so a text's vector would depend on its companions.
     pub fn embed(&self, texts: &[String], pace: Pace) -> Vec<Result<Vec<f32>>> {
-        let pool = match pace {
-            Pace::Foreground => &self.foreground,
-            Pace::Background => &self.background,
+        let all = |pool| texts.par_iter().map(|text| self.run(&self.tokens(text)?, pool)).collect();
+        match pace {
+            Pace::Foreground => self.foreground.run(|| self.with_helper(|| all(&self.foreground))),
+            Pace::Background => self.background.run(|| all(&self.background)),
+        }
+    }
+
+    /// Keeps a second thread awake during a lone run. It would doze off between the model's steps, which are
+    /// shorter than waking it takes.
+    fn with_helper<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        let (began, is_done) = (Instant::now(), AtomicBool::new(false));
+        let is_lone = || self.awaited.load(Ordering::Relaxed) == 1 && !is_done.load(Ordering::Relaxed);
+        let help = || {
+            while is_lone() && began.elapsed() < LONGEST_VIGIL {
+                rayon::yield_now();
+            }
         };
-        pool.run(|| texts.par_iter().map(|text| self.run(&self.tokens(text)?, pool)).collect())
+        self.awaited.fetch_add(1, Ordering::Relaxed);
+        let ((result, ()), ()) = rayon::join(|| (work(), is_done.store(true, Ordering::Relaxed)), help);
+        self.awaited.fetch_sub(1, Ordering::Relaxed);
+        result
     }
 
     fn tokens(&self, text: &str) -> Result<Vec<i32>> {

@@ -2,9 +2,12 @@
 //!
 //! The stored form is, for each passage, a little-endian `f32` scale and then one signed byte a dimension.
 
+use std::io::{self, Read, Write};
+
 use pulp::Arch;
 
 use super::QueryVector;
+use crate::columns::{put, put_numbers, take, take_numbers};
 
 const SCALE_BYTES: usize = 4;
 /// A query keeps more precision than a stored vector, and a sum of products still fits 32 bits.
@@ -88,6 +91,20 @@ impl VectorTable {
             }
         }
         true
+    }
+
+    pub fn save(&self, output: &mut impl Write) -> io::Result<()> {
+        put(&(self.width, self.taken), output)?;
+        put_numbers(&self.scales, output)?;
+        put_numbers(&self.values, output)?;
+        put_numbers(&self.signs, output)?;
+        put_numbers(&self.centre, output)
+    }
+
+    pub fn load(input: &mut impl Read) -> io::Result<Self> {
+        let ((width, taken), scales) = (take(input)?, take_numbers(input)?);
+        let (values, signs, centre) = (take_numbers(input)?, take_numbers(input)?, take_numbers(input)?);
+        Ok(Self { width, scales, values, signs, centre, taken })
     }
 
     fn words(&self) -> usize {

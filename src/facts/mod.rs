@@ -18,7 +18,7 @@ pub use self::assertion::{Confidence, Key};
 pub use self::clashes::clashes;
 pub use self::read::*;
 use self::thread::Thread;
-pub use self::write::{Demotion, FactDraft, Verdict, demote, forget, seed, set, settle};
+pub use self::write::{Demotion, FactDraft, Verdict, demote, draw, forget, seed, set, settle};
 
 /// Every fact of a tenant, kept in step with the change feed.
 #[derive(Default)]

@@ -89,11 +89,23 @@ pub fn set(tenant: &Tenant, draft: FactDraft) -> Result<Verdict> {
 /// As [`set`], but once: importing a file again does not bring back a value that has since been replaced.
 pub fn seed(tenant: &Tenant, draft: FactDraft) -> Result<Outcome> {
     let (claim, _) = draft.claim()?;
-    let (key, confidence) = (claim.key.clone(), claim.confidence.to_string());
+    let (key, confidence) = (&claim.key, claim.confidence.to_string());
     let id = RecordId::derive(
         "mnemo imported fact 1",
         [&key.entity, &key.attribute, &claim.value, &confidence, &claim.evidence].map(String::as_bytes),
     );
+    once(tenant, id, claim)
+}
+
+/// As [`set`] for a fact drawn from a memory. Once forgotten, it is not drawn from that memory again.
+pub fn draw(tenant: &Tenant, draft: FactDraft) -> Result<Outcome> {
+    let (claim, _) = draft.claim()?;
+    let parts = [&claim.key.entity, &claim.key.attribute, claim.by.memory.as_deref().unwrap_or_default()];
+    once(tenant, RecordId::derive("mnemo drawn fact 1", parts.map(str::as_bytes)), claim)
+}
+
+fn once(tenant: &Tenant, id: RecordId, claim: Claim) -> Result<Outcome> {
+    let key = claim.key.clone();
     if tenant.replica.is_erased(id)? {
         return Ok(Outcome::Erased);
     }

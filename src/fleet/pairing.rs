@@ -69,9 +69,10 @@ pub struct Joined {
 }
 
 /// A node with several tenants never guesses which one to share.
-fn only_tenant(node: &Node) -> Result<TenantName> {
-    match &node.tenants()[..] {
-        [only] => Ok(only.name().clone()),
+pub fn tenant_to_share(node: &Node, named: Option<&TenantName>) -> Result<TenantName> {
+    match (named, &node.tenants()[..]) {
+        (Some(named), _) => Ok(named.clone()),
+        (_, [only]) => Ok(only.name().clone()),
         _ => Err(Error::invalid("this node has several tenants; say which to share with --tenant")),
     }
 }
@@ -95,7 +96,7 @@ pub fn add(node: &Node, introduction: Introduction, named: Option<&TenantName>) 
     let card: Card = introduction.card.parse().map_err(Error::invalid)?;
     let (address, mut tenants) = (address_in(introduction.address)?, introduction.tenants);
     if tenants.is_empty() {
-        tenants.push(named.cloned().map_or_else(|| only_tenant(node), Ok)?);
+        tenants.push(tenant_to_share(node, named)?);
     }
     // An admission cannot be taken back, so none is made unless all can be.
     if card.node() == node.card.node() {
@@ -116,7 +117,7 @@ pub fn add(node: &Node, introduction: Introduction, named: Option<&TenantName>) 
 }
 
 pub fn invite(node: &Node, request: InviteRequest, named: Option<&TenantName>) -> Result<Invited> {
-    let tenant = node.tenant(&named.cloned().map_or_else(|| only_tenant(node), Ok)?)?.name().clone();
+    let tenant = node.tenant(&tenant_to_share(node, named)?)?.name().clone();
     let lifetime = match request.expires_in.unwrap_or(USUAL_LIFETIME_SECONDS) {
         seconds @ 1..=MAX_LIFETIME_SECONDS => Duration::from_secs(seconds),
         _ => return Err(Error::in_field("expires_in", "choose from 1 second to 7 days")),

@@ -1,6 +1,6 @@
 //! Capture, sessions, trajectories and the brief.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::call::{Call, Payload};
 use super::operation::{Body, Part, Query};
@@ -9,7 +9,6 @@ use crate::capture::pause::{self, PauseRequest};
 use crate::capture::prune::{self, PruneRequest, Pruned};
 use crate::capture::sessions::{self, Exchange, SessionQuery};
 use crate::capture::store::{self, Logs, Stored};
-use crate::capture::watcher;
 use crate::error::Result;
 use crate::trajectory::{self, Trajectories, Trajectory, TrajectoryQuery};
 
@@ -35,7 +34,7 @@ pub fn transcript(call: &Call, (Part(id), Query(query)): (Part, Query<SessionQue
 }
 
 pub fn pause(call: &Call, Body(request): Body<PauseRequest>) -> Result<Value> {
-    pause::pause(&call.node, call.scope.narrowed(&call.node)?.as_ref(), request)
+    pause::pause(&call.node, call.scope.narrowed(&call.node)?.as_ref(), call.scope.own_agent(), request)
 }
 
 pub fn resume(call: &Call, (): ()) -> Result<Value> {
@@ -43,14 +42,7 @@ pub fn resume(call: &Call, (): ()) -> Result<Value> {
 }
 
 pub fn status(call: &Call, (): ()) -> Result<Value> {
-    let mut status = pause::status(&call.node, call.scope.narrowed(&call.node)?.as_ref());
-    let tally = watcher::tally(&call.node.home);
-    if !tally.is_empty() {
-        status["not_understood"] = json!(tally.values().map(|counts| counts.not_understood).sum::<u64>());
-        // Hosts' names are also agents' names.
-        status["hosts"] = json!(call.scope.is_owner().then_some(tally));
-    }
-    Ok(status)
+    crate::capture::status(&call.node, &call.scope)
 }
 
 pub fn store(call: &Call, Body(logs): Body<Logs>) -> Result<Stored> {

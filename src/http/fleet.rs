@@ -33,7 +33,7 @@ pub fn renew(call: &Call, Body(renewal): Body<Renewal>) -> Result<Identity> {
 }
 
 pub fn sync_stick(call: &Call, Body(request): Body<CourierRequest>) -> Result<Carried> {
-    courier::sync(&call.node, &*call.tenant()?, request)
+    courier::sync(&call.node, request, call.scope.named_tenant())
 }
 
 pub fn stick_status(call: &Call, Body(request): Body<CourierRequest>) -> Result<Carried> {

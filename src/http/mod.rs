@@ -8,7 +8,6 @@ mod dream;
 mod facts;
 mod fleet;
 mod gate;
-mod health;
 mod librarian;
 mod mcp;
 mod memories;
@@ -37,7 +36,7 @@ use crate::node::Node;
 
 fn routes() -> Vec<Route> {
     vec![
-        route("GET /health", Anyone, health::health),
+        route("GET /health", Anyone, node::health),
         route("POST /context", Readers, memories::recall),
         route("POST /writeback", Writers, memories::save),
         route("GET /memories", Readers, memories::list),

@@ -58,3 +58,7 @@ pub async fn export(call: Call, Given(Query(request)): Given<Query<ExportRequest
     });
     Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], Body::new(body)).into_response())
 }
+
+pub fn health(call: &Call, (): ()) -> Result<serde_json::Value> {
+    crate::node::health::health(&call.node, &call.scope)
+}

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::sync::atomic::AtomicU32;
 
 use mnemo_sync::{BodyHash, Record, RecordId};
+use serde::{Deserialize, Serialize};
 
 use crate::agent::AgentId;
 use crate::bus::Stage;
@@ -18,13 +19,14 @@ const TIME_WORDS: &str = "yesterday today tonight tomorrow ago last next recentl
     monday tuesday wednesday thursday friday saturday sunday";
 
 /// A memory's place in time, the same on every node. Times are Unix microseconds.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Place {
     pub time: i64,
     pub saved: i64,
     pub id: RecordId,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Entry {
     pub place: Place,
     /// Its time, or when it was last said again. Age counts from this.
@@ -52,6 +54,7 @@ pub struct Entry {
     /// The number of different terms that are not stop words.
     pub subject_terms: u32,
     /// How often it has been recalled since this node started.
+    #[serde(skip)]
     pub uses: AtomicU32,
 }
 

@@ -104,17 +104,13 @@ impl Index {
 
     /// For each session, its first and last memory that `filter` lets through, and their number.
     pub fn spans(&self, filter: &Filter) -> Vec<(Place, Place, usize)> {
-        let mut spans = foldhash::HashMap::default();
-        for (entry, _) in self
-            .entries
-            .iter()
-            .zip(self.matching(filter))
-            .filter(|(it, matches)| *matches && it.session.is_some())
-        {
-            let (first, last, count) = spans.entry(entry.session).or_insert((entry.place, entry.place, 0));
-            (*first, *last, *count) = (entry.place.min(*first), entry.place.max(*last), *count + 1);
-        }
-        spans.into_values().collect()
+        let matching = self.matching(filter);
+        let span = |turns: &[u32]| {
+            let passing = turns.iter().map(|turn| *turn as usize).filter(|slot| matching[*slot]);
+            let (first, last) = (passing.clone().next()?, passing.clone().next_back()?);
+            Some((self.entries[first].place, self.entries[last].place, passing.count()))
+        };
+        self.sessions.all().filter_map(span).collect()
     }
 
     /// Whether it is a message of a conversation: a session's log, or one of its memories if most begin with one of a few speakers.

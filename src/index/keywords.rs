@@ -1,12 +1,15 @@
 //! Which passages hold each term, and their BM25 scores for a query.
 
 use std::borrow::Cow;
+use std::io::{self, Read, Write};
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::Slot;
+use crate::columns::{put_each, put_numbers, take_each, take_numbers};
 use crate::text::Term;
 
 const K1: f32 = 0.9;
@@ -15,12 +18,12 @@ const B: f32 = 0.4;
 const MAX_QUERY_TERMS: usize = 64;
 const COUNT_BITS: u32 = 3;
 /// Means are taken over about this many passages.
-const SAMPLE: usize = 1024;
+const SAMPLE: usize = 256;
 /// A score of 1, as it is kept.
 const UNIT: f32 = 16_384.0;
 
 /// A passage's number, and how often a term is in it. More than seven times adds next to nothing to BM25.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Posting(u32);
 
 impl Posting {
@@ -102,6 +105,20 @@ impl Keywords {
             }
         }
         first..self.owners.len()
+    }
+
+    pub(super) fn save(&self, output: &mut impl Write) -> io::Result<()> {
+        put_each(self.postings.iter().map(|(term, postings)| (term, postings.as_slice())), output)?;
+        put_numbers(&self.owners, output)?;
+        put_numbers(&self.lengths, output)
+    }
+
+    pub(super) fn load(input: &mut impl Read) -> io::Result<Self> {
+        let add = |all: &mut HashMap<_, _>, (term, postings): (Term, Vec<Posting>)| {
+            all.insert(term, SmallVec::from_slice(&postings));
+        };
+        let postings = take_each(input, HashMap::with_capacity, add)?;
+        Ok(Self { postings, owners: take_numbers(input)?, lengths: take_numbers(input)? })
     }
 
     fn post(&mut self, term: Term, posting: Posting) {

@@ -1,14 +1,14 @@
 //! What is known about a tenant's memories without reading the store: who saved each and when, its terms
 //! and its vectors.
 //!
-//! The index lives in memory and is built from the change feed, so there is no file that a forgotten
-//! text could linger in. It holds hashes and numbers, and no text but agents' names.
+//! The index lives in memory and is built from the change feed. It holds hashes and numbers, and no text but agents' names.
 
 mod entry;
 mod facets;
 mod filter;
 mod keywords;
 mod relatives;
+mod saved;
 mod sessions;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -39,6 +39,8 @@ const MANY: usize = 128;
 /// A sweep reads the whole index, so erasures gather for one: this long for each memory, up to a limit.
 const SWEEP_PATIENCE: Duration = Duration::from_micros(40);
 const LONGEST_SWEEP_PATIENCE: Duration = Duration::from_secs(45);
+/// Saving the index holds up writes, so it waits for a lull of this long for each memory.
+const SETTLING: Duration = Duration::from_micros(20);
 
 /// The position of an entry. It is good only while the index stays locked.
 pub type Slot = usize;
@@ -55,8 +57,11 @@ pub struct Index {
     slots: HashMap<RecordId, Slot>,
     /// When the first entry that is still to be swept was erased.
     littered: Option<Instant>,
+    /// When it last changed, unless that has been seen to.
+    pub changed: Option<Instant>,
     /// Each agent's number, and how many memories it has.
     agents: BTreeMap<AgentId, (u32, usize)>,
+    enrolled: u32,
     /// Names the model whose vectors these are.
     label: Option<String>,
     /// Memories without vectors: whether each is short, and when it was saved.
@@ -91,6 +96,7 @@ pub fn observe(index: &RwLock<Index>, events: &[&Event]) {
         }
     }
     index.sessions.settle(&index.entries);
+    index.changed = Some(Instant::now());
 }
 
 impl Index {
@@ -173,8 +179,11 @@ impl Index {
     }
 
     fn enrol(&mut self, agent: AgentId) -> &mut (u32, usize) {
-        let next = self.agents.len() as u32;
-        self.agents.entry(agent).or_insert((next, 0))
+        let next = self.enrolled;
+        self.agents.entry(agent).or_insert_with(|| {
+            self.enrolled += 1;
+            (next, 0)
+        })
     }
 
     fn insert(&mut self, analysis: Analysis) {
@@ -226,8 +235,16 @@ impl Index {
         })
     }
 
+    /// Whether a run of changes has ended.
+    pub fn has_settled(&self) -> bool {
+        self.changed.is_some_and(|changed| changed.elapsed() >= SETTLING * self.entries.len() as u32)
+    }
+
     /// Drops all that is left of erased entries, and renumbers the others.
     pub fn sweep(&mut self) {
+        if self.littered.take().is_none() {
+            return;
+        }
         let mut kept = 0..;
         let moved: Vec<Option<Slot>> =
             self.entries.iter().map(|entry| if entry.is_erased { None } else { kept.next() }).collect();
@@ -235,7 +252,15 @@ impl Index {
         self.keywords.renumber(&moved);
         self.sessions.renumber(&moved);
         self.entries.retain(|entry| !entry.is_erased);
-        (self.facets, self.littered) = Default::default();
+        let recipients = BTreeSet::from_iter(self.entries.iter().filter_map(|entry| Some(entry.mail?.0)));
+        self.agents.retain(|_, (number, memories)| *memories > 0 || recipients.contains(number));
+        self.place_entries();
+    }
+
+    /// Works out all that follows from the order of the entries.
+    fn place_entries(&mut self) {
+        self.facets = Facets::default();
+        self.slots.reserve(self.entries.len().saturating_sub(self.slots.len()));
         let mut next_passage = 0;
         for (slot, entry) in self.entries.iter_mut().enumerate() {
             entry.passages = next_passage..next_passage + entry.passages.len();

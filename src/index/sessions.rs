@@ -4,6 +4,7 @@
 //! notes under one session id it does not, and a note must not be ranked by those beside it.
 
 use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
 
 use super::{Entry, Slot};
 use crate::text::Term;
@@ -17,13 +18,13 @@ const FAR_LAGS: [usize; 6] = [4, 5, 7, 9, 13, 19];
 const DOUBTFUL: f32 = 1.0;
 const CERTAIN: f32 = 2.5;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Sessions {
     all: HashMap<Term, Session>,
     changed: HashSet<Term>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Session {
     turns: Vec<u32>,
     coherence: f32,

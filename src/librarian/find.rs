@@ -1,6 +1,5 @@
 //! Ranks files for a query, and confirms each against its redacted text, so that a secret can neither be seen nor searched for.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use foldhash::HashMap;
@@ -13,7 +12,7 @@ use super::{Librarian, Root};
 use crate::error::{Result, check_size, within};
 use crate::input::loose;
 use crate::redact::redact;
-use crate::text::{Term, one_line, terms, words};
+use crate::text::{Term, one_line, words};
 
 const MAX_QUERY_BYTES: usize = 4 << 10;
 const MAX_TERMS: usize = 32;
@@ -57,11 +56,10 @@ impl Found {
 pub fn find(librarian: &Librarian, request: &FindRequest) -> Result<Files> {
     check_size("the query", request.query.len(), MAX_QUERY_BYTES)?;
     let count = within("max_results", request.max_results.unwrap_or(10), 1..=MAX_RESULTS)?;
-    let (roots, mut wanted) = (librarian.roots()?, BTreeSet::from_iter(terms(&request.query)));
-    if !wanted.iter().all(|term| term.is_stop_word()) {
-        wanted.retain(|term| !term.is_stop_word());
-    }
-    let wanted = Vec::from_iter(wanted.into_iter().take(MAX_TERMS));
+    let (roots, wanted) = (
+        librarian.roots()?,
+        Vec::from_iter(crate::text::sought_in(&request.query).into_iter().take(MAX_TERMS)),
+    );
     let damaged = |error: anyhow::Error| {
         error.context("cannot read the index; `mnemo librarian index --full` makes it anew")
     };

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 
 pub const KIND: &str = "policy";
-pub const FIELD: &str = "models";
+pub const FIELD: &str = mnemo_sync::POLICY_FIELD;
 
 #[derive(
     Clone,
@@ -43,16 +43,9 @@ pub fn put() -> Write {
 
 /// In doubt, nothing leaves.
 pub fn get(replica: &Replica) -> Policy {
-    let allows = |record: mnemo_sync::Record| {
-        record.fields.get(FIELD).is_some_and(|it| it.value.parse() == Ok(Models::Any))
-    };
-    Policy {
-        models: if replica.get(id()).is_ok_and(|record| record.is_none_or(allows)) {
-            Models::Any
-        } else {
-            Models::Local
-        },
-    }
+    let is_open =
+        |field: Option<mnemo_sync::Field>| field.is_none_or(|it| it.value.parse() == Ok(Models::Any));
+    Policy { models: if replica.field(id(), FIELD).is_ok_and(is_open) { Models::Any } else { Models::Local } }
 }
 
 pub fn set(replica: &Replica, policy: Policy) -> Result<Policy> {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::memories::{store, within_budget};
 use super::session::{Use, new_id};
 use crate::agent::AgentId;
-use crate::brief::{Brief, HAND_OFF_TAG, marked};
+use crate::brief::{Brief, HAND_OFF_MARK, HAND_OFF_TAG, marked};
 use crate::client::with_query;
 use crate::pad::{Folder, Pad, wiki};
 use crate::text::shortened;
@@ -46,7 +46,7 @@ fn begin(call: &Use<'_>, lane: &AgentId) -> Result<String> {
 pub fn end(call: &Use<'_>) -> Result<String> {
     ensure!(!call.args.text("summary").trim().is_empty(), "`summary` is blank");
     call.session.flush_trail(call.connect);
-    let summary = format!("[SESSION END] {}", call.args.text("summary"));
+    let summary = format!("{HAND_OFF_MARK}{}", call.args.text("summary"));
     let fields = json!({"summary": summary, "source": "user", "category": "current_state", "additional_tags": [HAND_OFF_TAG]});
     let pad = call.session.pad.as_ref().map(|pad| pad.close(&call.session.agent)).unwrap_or_default();
     Ok(store(call, call.args.with(fields))?.lines().next().unwrap_or_default().to_owned() + &pad)
@@ -89,7 +89,15 @@ pub fn read_pad(call: &Use<'_>) -> Result<String> {
 }
 
 pub fn write_pad(call: &Use<'_>) -> Result<String> {
-    pad(call)?.write(&call.session.agent, call.args.text("filename"), call.args.text("content").to_owned())
+    // The pad works even if the node does not.
+    let health = call.client().and_then(|client| client.get("/health")?.read::<Value>()).unwrap_or_default();
+    let known: Vec<AgentId> = serde_json::from_value(health["agents_configured"].clone()).unwrap_or_default();
+    pad(call)?.write(
+        &call.session.agent,
+        &known,
+        call.args.text("filename"),
+        call.args.text("content").to_owned(),
+    )
 }
 
 fn wiki<'a>(call: &Use<'a>) -> Result<&'a Folder> {

@@ -14,7 +14,7 @@ use crate::index::{Filter, Mail};
 use crate::input::loose;
 use crate::node::Tenant;
 use crate::recall::rounded;
-use crate::text::{Gist, one_line, terms};
+use crate::text::{Gist, one_line, subject_of};
 
 /// Each is compared with all of its agent's notes.
 const MAX_EXAMINED: usize = 2000;
@@ -75,8 +75,7 @@ pub fn duplicates(tenant: &Tenant, query: &DuplicateQuery) -> Result<Duplicates>
         excerpt: one_line(&note.content(), EXCERPT_CHARS),
     };
     for (id, note) in &notes {
-        let subject =
-            BTreeSet::from_iter(terms(&note.text()).into_iter().filter(|term| !term.is_stop_word()));
+        let subject = subject_of(&note.text());
         let relatives = tenant
             .index()?
             .read()

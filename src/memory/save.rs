@@ -14,7 +14,7 @@ use crate::clock::DAY_MICROS;
 use crate::error::Result;
 use crate::index::Relative;
 use crate::node::Tenant;
-use crate::text::{Term, shortened, terms, words};
+use crate::text::{Term, shortened, subject_of, words};
 
 const EXCERPT_CHARS: usize = 240;
 /// How many memories with one text, but other projects or tags, a save is compared with.
@@ -54,8 +54,7 @@ pub fn save(tenant: &Tenant, draft: Draft) -> Result<Saved> {
     // Mnemo Cortex took any text as a time, and its clients retry a refused save for ever.
     let undated = draft.time().err().map(|cause| format!(". It is dated now: {cause}")).unwrap_or_default();
     let Prepared { memory, supersedes, redactions, keywords } = draft.prepare()?;
-    let subject: BTreeSet<Term> =
-        terms(&memory.text()).into_iter().filter(|term| !term.is_stop_word()).collect();
+    let subject = subject_of(&memory.text());
     let relatives = tenant.index()?.read().relatives_among(&memory.agent_id, &subject, |_| true);
 
     let turn = tenant.turns.wait_for(memory.fingerprint());

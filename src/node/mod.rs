@@ -3,6 +3,7 @@
 pub mod chores;
 mod config;
 mod elected;
+pub mod health;
 mod home;
 mod launch;
 mod locks;

@@ -24,6 +24,10 @@ use crate::passport;
 use crate::recall::Expansions;
 use crate::turns::Turns;
 
+/// The index is saved once a start would have to read this many memories, and one in this many.
+const LEAST_REPLAYED: usize = 5000;
+const REPLAYED_SHARE: usize = 20;
+
 /// Built on first use, so that a command pays only for what it reads.
 type View<T> = OnceLock<std::result::Result<Arc<RwLock<T>>, StoreError>>;
 
@@ -155,49 +159,68 @@ impl Tenant {
         Ok(ids.into_iter().all(|id| index.is_live(id)))
     }
 
-    fn follow<'a, T: Send + Sync + 'static, F: Fn(&RwLock<T>, &[&Event]) + Send + 'static>(
+    fn follow<'a, T: Send + Sync + 'static>(
         &self,
         view: &'a View<T>,
         kind: &'static str,
-        start: impl FnOnce() -> (T, F),
+        empty: impl FnOnce() -> T,
+        observe: impl Fn(&RwLock<T>, &[&Event]) + Send + 'static,
     ) -> Result<&'a RwLock<T>> {
         let view = view.get_or_init(|| {
-            let (empty, observe) = start();
-            let held = Arc::new(RwLock::new(empty));
+            let held = Arc::new(RwLock::new(empty()));
             let fed = held.clone();
-            self.replica.subscribe(kind, move |events| observe(&fed, events))?;
-            Ok(held)
+            self.replica.subscribe(kind, move |events| observe(&fed, events)).map(|()| held)
         });
         Ok(view.as_ref().map_err(Clone::clone)?)
     }
 
     pub fn index(&self) -> Result<&RwLock<Index>> {
-        self.follow(&self.index, memory::record::KIND, || {
-            let (bells, mail) = (self.bells.clone(), self.mail.clone());
-            let observe = move |index: &RwLock<Index>, events: &[&Event]| {
-                index::observe(index, events);
-                bells.work.ring();
-                let index = index.read();
-                if events
-                    .iter()
-                    .any(|event| matches!(event, Event::Put(record) if index.is_message(record.id)))
-                {
-                    mail.send_replace(());
-                    bells.duty.ring();
+        let view = self.index.get_or_init(|| {
+            let label = self.minds.embedder.label();
+            let held = Arc::new(RwLock::new(Index::new(label)));
+            let (index, bells, mail) = (held.clone(), self.bells.clone(), self.mail.clone());
+            let start = |saved: Option<Index>| {
+                saved.into_iter().for_each(|saved| *index.write() = saved);
+                move |events: &[&Event]| {
+                    index::observe(&index, events);
+                    bells.work.ring();
+                    let index = index.read();
+                    if events
+                        .iter()
+                        .any(|event| matches!(event, Event::Put(record) if index.is_message(record.id)))
+                    {
+                        mail.send_replace(());
+                        bells.duty.ring();
+                    }
                 }
             };
-            (Index::new(self.minds.embedder.label()), observe)
-        })
+            self.replica.resume(memory::record::KIND, |input| Index::load(input, label), start).map(|()| held)
+        });
+        Ok(view.as_ref().map_err(Clone::clone)?)
+    }
+
+    /// Saves the index, if that would spare the next start much work.
+    fn save_index(&self, index: &RwLock<Index>) -> Result<()> {
+        let worthwhile = LEAST_REPLAYED.max(index.read().len() / REPLAYED_SHARE);
+        if index.read().entries.len() >= worthwhile
+            && self.replica.count_to_replay(memory::record::KIND)? >= worthwhile
+        {
+            self.replica.checkpoint(memory::record::KIND, |output| {
+                index.write().sweep();
+                index.read().save(output)
+            })?;
+        }
+        Ok(())
     }
 
     pub fn facts(&self) -> Result<&RwLock<Facts>> {
         let observe = |facts: &RwLock<Facts>, events: &[&Event]| facts.write().observe(events);
-        self.follow(&self.facts, facts::assertion::KIND, || (Facts::default(), observe))
+        self.follow(&self.facts, facts::assertion::KIND, Facts::default, observe)
     }
 
     fn held<'a, T: Derived>(&self, view: &'a View<Held<T>>) -> Result<&'a RwLock<Held<T>>> {
         let observe = |held: &RwLock<Held<T>>, events: &[&Event]| derived::observe(&mut held.write(), events);
-        self.follow(view, T::KIND, || (Held::new(), observe))
+        self.follow(view, T::KIND, Held::new, observe)
     }
 
     pub fn passes(&self) -> Result<&RwLock<Held<Pass>>> {
@@ -220,13 +243,17 @@ impl Tenant {
         self.held(&self.passport)
     }
 
-    /// Finishes erasures, in the store and in the index.
+    /// Finishes erasures, in the store and in the index; and saves the index in a lull.
     pub fn tidy(&self) -> Result<()> {
-        if let Some(Ok(index)) = self.index.get()
-            && index.read().needs_sweep()
-        {
+        self.replica.maintain()?;
+        let Some(Ok(index)) = self.index.get() else { return Ok(()) };
+        if index.read().needs_sweep() {
             index.write().sweep();
         }
-        Ok(self.replica.maintain()?)
+        if index.read().has_settled() {
+            index.write().changed = None;
+            self.save_index(index)?;
+        }
+        Ok(())
     }
 }

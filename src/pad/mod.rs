@@ -132,18 +132,26 @@ impl Pad {
         (notes.join("\n") + &pages).trim().to_owned()
     }
 
-    /// Replaces a file, commits it and pushes. Returns what to tell the agent.
-    pub fn write(&self, agent: &AgentId, name: &str, mut content: String) -> Result<String> {
+    /// Replaces a file that is not the lane of another `known` agent, commits it and pushes. Returns what to tell the agent.
+    pub fn write(
+        &self,
+        agent: &AgentId,
+        known: &[AgentId],
+        name: &str,
+        mut content: String,
+    ) -> Result<String> {
         let is_plain = name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
         ensure!(is_plain && !name.is_empty(), "a file's name holds only letters, digits, `.`, `_` and `-`");
         ensure!(content.len() as u64 <= MAX_FILE_BYTES, "a file is limited to 1 MiB");
         let path = self.0.resolve(name)?;
-        match &*path.file_name().unwrap_or_default().to_string_lossy().trim_end_matches('.').to_lowercase() {
-            "claude.md" => bail!("CLAUDE.md is the owner's; ask them to change it"),
-            "cc-session.md" if agent.to_string() != "cc" => {
-                bail!("that is the lane of agent cc; write {}", self.lane(agent))
-            }
-            _ => {}
+        let file =
+            path.file_name().unwrap_or_default().to_string_lossy().trim_end_matches('.').to_lowercase();
+        ensure!(file != "claude.md", "CLAUDE.md is the owner's; ask them to change it");
+        let is_named = |name: &str, it: &AgentId| it.to_string().eq_ignore_ascii_case(name);
+        let plain = file.strip_suffix(".md").filter(|name| known.iter().any(|it| is_named(name, it)));
+        if let Some(owner) = plain.or(file.strip_suffix("-session.md")).filter(|name| !is_named(name, agent))
+        {
+            bail!("that is the lane of agent {owner}; write {}", self.lane(agent));
         }
         let mut said = format!("Wrote {name}.");
         if redact(&mut content) > 0 {

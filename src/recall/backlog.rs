@@ -12,7 +12,7 @@ use crate::node::Tenant;
 use crate::text::passages;
 
 /// The memories, or the passages of a long one, that one step takes on.
-const STEP: usize = 16;
+const STEP: usize = 32;
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_secs(3600);
 

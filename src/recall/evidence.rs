@@ -26,7 +26,7 @@ const ABSOLUTE_SHARE: f32 = 0.1;
 /// A memory still waiting for its vector is credited with the cosine that its keywords suggest.
 const COSINE_PER_KEYWORD: f32 = 0.6;
 /// How many passages are scored exactly, at least; and one for each so many of those that are searched.
-const SHORTLIST: usize = 1024;
+const SHORTLIST: usize = 512;
 const SHORTLIST_SHARE: usize = 256;
 /// In the rough score: the weight of the bits' estimate of the cosine, and of a date that the query names.
 const ROUGH_COSINE: f32 = 0.8;

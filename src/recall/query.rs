@@ -10,7 +10,7 @@ use crate::error::{Result, check_size};
 use crate::index::{Index, project_term};
 use crate::memory::MAX_TEXT_BYTES;
 use crate::node::Tenant;
-use crate::text::{Term, shortened, terms};
+use crate::text::{Term, shortened, sought_in, subject_of, terms};
 
 /// The model and the search for dates read this much of a prompt; keywords come from all of it.
 const OPENING_CHARS: usize = 1000;
@@ -32,7 +32,7 @@ fn without_speakers(text: &str, index: &Index) -> String {
     let is_name =
         |word: &&str| matches!(terms(word)[..], [term] if !term.is_stop_word() && index.is_speaker(term));
     let rest = Vec::from_iter(text.split(' ').filter(|word| !is_name(word))).join(" ");
-    if terms(&rest).iter().all(|term| term.is_stop_word()) { text.to_owned() } else { rest }
+    if subject_of(&rest).is_empty() { text.to_owned() } else { rest }
 }
 
 impl Query {
@@ -45,13 +45,8 @@ impl Query {
             crate::redact::redact(&mut opening);
         }
         let opening = shortened(&opening, OPENING_CHARS);
-        let mut terms = terms(prompt);
-        let asks_when = terms.first() == Some(&Term::of_word("when"));
-        if !terms.iter().all(|term| term.is_stop_word()) {
-            terms.retain(|term| !term.is_stop_word());
-        }
-        terms.sort_unstable();
-        terms.dedup();
+        let asks_when = terms(&opening).first() == Some(&Term::of_word("when"));
+        let terms = Vec::from_iter(sought_in(prompt));
         let matter = without_speakers(&opening, &tenant.index()?.read());
         let embedded = model.filter(|_| !terms.is_empty()).map(|model| model.embed_query(&matter));
         Ok(Self {

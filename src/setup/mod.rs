@@ -74,9 +74,15 @@ pub fn entry_in(path: &Path) -> Result<Entry> {
     read().with_context(|| format!("cannot use {}", path.display()))
 }
 
-/// The agent that the host's file already names.
-pub fn registered_agent(host: Host) -> Option<crate::agent::AgentId> {
-    entry_in(&host.file()?).ok()?.env.get("MNEMO_AGENT_ID")?.parse().ok()
+/// A variable that the host's file already sets.
+pub fn registered(host: Host, variable: &str) -> Option<String> {
+    entry_in(&host.file()?).ok()?.env.remove(variable)
+}
+
+/// `MNEMO_SHARE` for a host. A choice to share less than usual is kept.
+pub fn sharing(host: Host, is_in_shared_tenant: bool) -> String {
+    let usual = if is_in_shared_tenant { "always" } else { "separate" };
+    registered(host, "MNEMO_SHARE").filter(|chosen| chosen != "always").unwrap_or(usual.into())
 }
 
 /// The text that registers `entry`, for a host whose settings are not in a file of a known place.

@@ -1,4 +1,4 @@
-//! Moves memories, with the facts drawn from them, to another tenant.
+//! Moves memories, with the notes and facts drawn from them, to another tenant.
 //!
 //! The copies are on disk before the originals are erased, and their ids follow from the originals', so a
 //! move that is cut short and repeated neither loses nor doubles anything.
@@ -51,6 +51,18 @@ pub fn relocate(node: &Node, from: &Tenant, request: MoveRequest) -> Result<Move
             report.moved.insert(record.id, free_id(&to, record.id, |held| is_copy(held, record))?);
         }
     }
+    // What was drawn from them would be erased with them. Drawn also from one that stays, it is, and is drawn again there.
+    let mut sources = Vec::from_iter(report.moved.keys().copied());
+    while let Some(source) = sources.pop() {
+        for record in from.replica.derived_from(source)?.iter().filter(|record| record.kind == record::KIND) {
+            let goes = |note: Memory| note.derived_from.iter().all(|id| report.moved.contains_key(id));
+            if !report.moved.contains_key(&record.id) && Memory::read_body(record).is_some_and(goes) {
+                report.moved.insert(record.id, free_id(&to, record.id, |held| is_copy(held, record))?);
+                sources.push(record.id);
+            }
+        }
+    }
+    let mut facts = from.facts()?.read().drawn_from(|memory| report.moved.contains_key(&memory));
     let new_id = |id: &RecordId| report.moved.get(id).copied().unwrap_or(*id);
     for ids in Vec::from_iter(report.moved.keys().copied()).chunks(BATCH) {
         let (mut moved, mut writes, mut attachments) = (BTreeMap::new(), Vec::new(), Vec::new());
@@ -69,7 +81,8 @@ pub fn relocate(node: &Node, from: &Tenant, request: MoveRequest) -> Result<Move
             writes.extend(record.fields.into_iter().map(|(name, field)| Write::Replay { id, name, field }));
             attachments.push((id, record.attachments));
         }
-        let drawn = from.facts()?.read().drawn_from(|memory| moved.contains_key(&memory));
+        let drawn =
+            facts.extract_if(.., |(_, it)| it.source_memory().is_some_and(|id| moved.contains_key(&id)));
         for (id, mut assertion) in drawn {
             if let Some((old, new)) =
                 assertion.source_memory().map(|old| (old, moved[&old])).filter(|(old, new)| old != new)

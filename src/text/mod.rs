@@ -11,7 +11,7 @@ pub use cues::{Cue, Cues, strongest};
 pub use gist::Gist;
 pub use passages::{SPLITTER_VERSION, passages};
 pub use sentences::{particulars, sentences, speaker_and_speech};
-pub use terms::{Signature, Term, terms};
+pub use terms::{Signature, Term, sought_in, subject_of, terms};
 pub use words::words;
 
 /// The first `limit` characters of `text`, with an ellipsis if there were more.

@@ -1,12 +1,14 @@
 //! Words as the index knows them: stemmed, then hashed, so that the index holds no text.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
 use foldhash::HashSet;
 use foldhash::quality::FixedState;
 use rust_stemmers::{Algorithm, Stemmer};
+use serde::{Deserialize, Serialize};
 
 use super::words;
 
@@ -21,7 +23,7 @@ const STOP_WORDS: &str = "a about after again all also always am an and any are 
 const SHORT_HASH: usize = 7;
 const CACHED_WORDS: usize = 1 << 15;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Term(u64);
 
 impl Term {
@@ -81,8 +83,20 @@ pub fn terms(text: &str) -> Vec<Term> {
     terms
 }
 
+/// Those that are not stop words.
+pub fn subject_of(text: &str) -> BTreeSet<Term> {
+    terms(text).into_iter().filter(|term| !term.is_stop_word()).collect()
+}
+
+/// The terms to search for: the subject, or the stop words if there is nothing else.
+pub fn sought_in(query: &str) -> BTreeSet<Term> {
+    Some(subject_of(query))
+        .filter(|subject| !subject.is_empty())
+        .unwrap_or_else(|| BTreeSet::from_iter(terms(query)))
+}
+
 /// A sketch of a short text's subject words, for telling cheaply how alike two texts are.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Signature([u64; 8]);
 
 impl Signature {

@@ -30,7 +30,9 @@ pub use net::{
     Address, AddressError, Contact, DEFAULT_PORT, Lag, Listen, Network, PeerState, Ticket, TicketError,
 };
 pub use protocol::{Frame, Link, LinkError, Outlook, Progress, WireError};
-pub use record::{Attachment, Event, Field, MAX_PAYLOAD_BYTES, NewRecord, Outcome, Record, Write};
+pub use record::{
+    Attachment, Event, Field, MAX_PAYLOAD_BYTES, NewRecord, Outcome, POLICY_FIELD, Record, Write,
+};
 pub use replica::{Applied, Cursor, Replica, Snapshot, StoreError, Surroundings};
 pub use roster::{Roster, RosterError};
 pub use state_file::{FileError, StateFile, replace_file};

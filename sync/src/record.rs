@@ -9,6 +9,9 @@ use crate::{BodyHash, RecordId};
 /// The largest payload, and the largest attachment, that a replica takes.
 pub const MAX_PAYLOAD_BYTES: usize = 8 << 20;
 
+/// A field of this name says what may be done with other records, so a replica that is catching up gets it before them.
+pub const POLICY_FIELD: &str = "policy";
+
 /// A record to store.
 #[derive(Clone, Debug)]
 pub struct NewRecord {

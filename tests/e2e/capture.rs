@@ -240,3 +240,25 @@ fn the_context_file_follows_saves_and_erasures_within_its_budget() {
     node.forget(&id);
     eventually("the erased text leaves the file", || !read().contains("wombat"));
 }
+
+#[test]
+fn an_agents_pause_holds_wherever_a_rule_sends_it_and_nothing_forgotten_or_left_out_is_kept() {
+    let (node, now) = (Node::new(), jiff::Timestamp::now);
+    let (home, say) =
+        (&node.home, |text| append(&node.home, FILE, &prompt("one", "/work/shop", text, now())));
+    home.run(&["watch", "--once"]);
+    say("forgotten");
+    home.run(&["watch", "--once"]);
+    home.run(&["forget", "--text", "User: forgotten", "--yes"]);
+    let token = node.post("/tokens", json!({"agent_id": "claude-code"}))["token"].take();
+    home.run(&["tenant", "create", "acme"]);
+    home.configure("capture.rules = [{dir = '/work', tenant = 'acme', agent = 'bot'}]");
+    say("open");
+    node.with("x-api-key", token.as_str().unwrap()).post("/capture/pause", json!({}));
+    say("paused");
+    let call = json!([{"type": "tool_use", "id": "t", "name": "Bash", "input": {"command": "cat biopsy"}}]);
+    let call = json!({"type": "assistant", "sessionId": "one", "uuid": "u", "timestamp": now(), "message": {"role": "assistant", "content": call}});
+    append(home, FILE, &format!("{call}\n"));
+    home.run(&["watch", "--once", "--backfill"]);
+    assert!(said(home, "acme") == ["open"] && !home.holds("biopsy"));
+}

@@ -111,3 +111,32 @@ fn a_download_that_fails_its_checksum_is_not_kept() {
     served.join().unwrap();
     assert!(!std::path::Path::new(&home.path("models")).exists());
 }
+
+#[test]
+fn a_large_index_is_saved_answers_the_same_after_a_kill_and_goes_with_a_forgotten_memory() {
+    let mut node = with_model(8, 0);
+    let [dog, car] = ["The dog barks", "The car is red"].map(|text| node.save(text));
+    node.import(
+        (0..5000).map(|n| json!({"summary": format!("invoice {n}"), "session_id": (n / 10).to_string()})),
+    );
+    node.await_vectors();
+    let dir = node.home.dir.join("tenants/shared/replica.checkpoints");
+    let saved = || Vec::from_iter(dir.read_dir().into_iter().flatten().map(|file| file.unwrap().path()));
+    eventually("the index is saved", || saved().len() == 1);
+    node.home.run(&["retract", &car]);
+    node.save("The doctor called");
+    node.await_vectors();
+    let answers = |node: &Node| {
+        ["puppy", "automobile", "physician", "invoice 4321"].map(|it| node.recall(it).first().cloned())
+    };
+    let before = (answers(&node), node.count("memories"), saved());
+    node.kill();
+    node.start();
+    assert_eq!((answers(&node), node.count("memories"), saved()), before);
+    assert_eq!(before.0.map(|it| it.is_some()), [true, false, true, true]);
+    node.forget(&dog);
+    assert!(!before.2[0].exists());
+    eventually("it is saved again", || saved().len() == 1);
+    node.restart();
+    assert!(node.recall("puppy").is_empty() && node.count("unembedded") == 0);
+}

@@ -35,7 +35,7 @@ fn the_pad_is_committed_and_pushed_and_nothing_leads_out_of_it() {
             assert!(mcp.try_call(tool, json!({key: name, "content": "x"})).is_err(), "{tool} {name}");
         }
     }
-    for name in ["CLAUDE.md", "claude.md", "alias.md", "cc-session.md"] {
+    for name in ["CLAUDE.md", "claude.md", "alias.md", "cc-session.md", "Scout-session.md"] {
         assert!(
             mcp.try_call("write_brain_file", json!({"filename": name, "content": "x"})).is_err(),
             "{name}"

@@ -74,8 +74,10 @@ fn a_second_setup_keeps_the_agent_and_what_the_user_added() {
         home.env.insert("BRAIN_DIR", "/my/pad".into());
         home.run(&["setup", host, "--agent", "forge"]);
         home.env.remove("BRAIN_DIR");
+        std::fs::write(&path, std::fs::read_to_string(&path).unwrap().replace("always", "never")).unwrap();
         assert_eq!(home.json(&["setup", host])["agent_id"], "forge");
-        assert!(std::fs::read_to_string(&path).unwrap().contains("/my/pad") && tokens(&home) == 1);
+        let text = std::fs::read_to_string(&path).unwrap();
+        assert!(text.contains("/my/pad") && !text.contains("always") && tokens(&home) == 1);
         assert_eq!(shell(r#"stat -c %a "$1""#, &[&path]), "600");
     }
 }

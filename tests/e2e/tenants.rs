@@ -183,7 +183,7 @@ fn trusting_loopback_reaches_no_other_tenant() {
 }
 
 #[test]
-fn a_note_and_its_log_survive_a_move_there_and_back() {
+fn a_note_follows_its_log_there_and_back() {
     let node = Node::new();
     node.home.run(&["tenant", "create", "acme"]);
     let log = node.save("User: the kiln is fixed");
@@ -192,7 +192,7 @@ fn a_note_and_its_log_survive_a_move_there_and_back() {
         let there = node.with("x-mnemo-tenant", from);
         there.post(
             "/memories/move",
-            json!({"ids": crate::support::each(&there.get("/memories")["memories"], "memory_id"), "to": to}),
+            json!({"ids": [there.get("/memories")["memories"][1]["memory_id"]], "to": to}),
         );
     }
     let held = node.get("/memories")["memories"].take();

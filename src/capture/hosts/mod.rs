@@ -43,7 +43,7 @@ pub struct Turn {
     pub began: Option<Timestamp>,
 }
 
-/// Where the reading of one transcript stands. It is saved, so it holds no text but that of open tool calls.
+/// Where the reading of one transcript stands. It is saved only while it [is settled](Self::is_settled), and so without text.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Conversation {
@@ -57,11 +57,12 @@ pub struct Conversation {
     has_begun: bool,
     /// Of the latest record that had a time.
     at: Option<Timestamp>,
+    #[serde(skip)]
     calls: Vec<Call>,
     codex: codex::Place,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq)]
 struct Call {
     key: Option<String>,
     id: RecordId,
@@ -83,6 +84,11 @@ struct Reading<'a> {
 }
 
 impl Conversation {
+    /// Whether no tool call is waiting for its outcome.
+    pub fn is_settled(&self) -> bool {
+        self.calls.is_empty()
+    }
+
     /// Adds the record's turns to `turns`. Returns whether it was of a known kind.
     pub fn read(&mut self, record: &Value, turns: &mut Vec<Turn>) -> bool {
         self.host = self.host.or_else(|| recognise(record));

@@ -6,7 +6,9 @@ fn turns(records: &[Value]) -> Vec<Turn> {
     let (mut talk, mut turns) = (Conversation::default(), Vec::new());
     for record in records {
         // As across a restart.
-        talk = serde_json::from_value(json!(talk)).unwrap();
+        if talk.is_settled() {
+            talk = serde_json::from_value(json!(talk)).unwrap();
+        }
         assert!(talk.read(record, &mut turns), "{record}");
     }
     turns

@@ -243,9 +243,8 @@ impl Session {
 
     fn offer_segments(&mut self, delta: &mut DeltaBuilder) -> Result<(), LinkError> {
         self.unsettled.extend(self.replica.catalog().changed_since(&mut self.seen_generation));
-        // Newest first: edits and tombstones then tend to arrive before the records that they hide.
         while delta.has_room()
-            && let Some(id) = self.unsettled.pop_last()
+            && let Some(id) = self.replica.take_next(&mut self.unsettled)?
         {
             let theirs = self.theirs.entry(id).or_default();
             let level = self.replica.catalog().state(id).is_none_or(|ours| ours.heads == theirs.heads);

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::{Condvar, Mutex};
+
 use super::error::{Result, StoreError};
 use super::item::{Entry, Item};
 use super::ledger::Ledger;
@@ -10,9 +12,40 @@ use super::{Durability, Replica};
 use crate::{Attachment, BodyHash, Field, MAX_PAYLOAD_BYTES, NewRecord, Outcome, RecordId, Write};
 
 /// One caller's writes, and the place for their result.
-pub(super) struct Pending {
+struct Pending {
     writes: Vec<Write>,
     result: Arc<OnceLock<Result<Vec<Outcome>>>>,
+}
+
+/// One caller at a time leads: it commits for everyone who has queued. The others wait for their results, not for the writer.
+#[derive(Default)]
+pub(super) struct Queue {
+    pending: Mutex<Vec<Pending>>,
+    is_led: Mutex<bool>,
+    lead_ended: Condvar,
+}
+
+struct Lead<'a>(&'a Queue);
+
+impl Queue {
+    /// None if another caller has committed these writes meanwhile.
+    fn join(&self, pending: Pending) -> Option<Lead<'_>> {
+        let result = pending.result.clone();
+        self.pending.lock().push(pending);
+        let mut is_led = self.is_led.lock();
+        self.lead_ended.wait_while(&mut is_led, |is_led| *is_led && result.get().is_none());
+        result.get().is_none().then(|| {
+            *is_led = true;
+            Lead(self)
+        })
+    }
+}
+
+impl Drop for Lead<'_> {
+    fn drop(&mut self) {
+        *self.0.is_led.lock() = false;
+        self.0.lead_ended.notify_all();
+    }
 }
 
 impl Replica {
@@ -26,12 +59,9 @@ impl Replica {
             return Err(StoreError::TooLarge);
         }
         let mine = Arc::new(OnceLock::new());
-        self.pending.lock().push(Pending { writes, result: mine.clone() });
-
-        // Whoever gets the writer first commits for everyone who queued while it was busy.
-        let mut writer = self.writer.lock();
-        if mine.get().is_none() {
-            let group = std::mem::take(&mut *self.pending.lock());
+        if let Some(_lead) = self.queue.join(Pending { writes, result: mine.clone() }) {
+            let mut writer = self.writer.lock();
+            let group = std::mem::take(&mut *self.queue.pending.lock());
             let outcomes = self.transact(&mut writer, Durability::Flushed, |ledger, shelf| {
                 let mut items = Vec::new();
                 let outcomes = group

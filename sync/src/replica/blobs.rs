@@ -27,7 +27,11 @@ pub(super) fn wipe(db: &Connection, row: i64) -> Result<()> {
 /// Empties the write-ahead log, which still holds the pages from before a wipe.
 /// Returns false if another program's open transaction prevented it.
 pub(super) fn scrub_log(db: &Connection) -> Result<bool> {
-    Ok(!db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))?)
+    // A backup's transaction may last minutes, and all reads and writes would wait with this.
+    db.busy_timeout(std::time::Duration::from_millis(10))?;
+    let is_busy = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
+    db.busy_timeout(super::schema::BUSY_TIMEOUT)?;
+    Ok(!is_busy?)
 }
 
 /// Frees the space of wiped rows for reuse once they are a third of the file, by copying the live ones

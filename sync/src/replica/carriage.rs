@@ -51,13 +51,17 @@ impl Replica {
     /// Each segment goes whole, so that it applies even if the carrier has lost what it held. Of the bodies,
     /// only those that it lacks go.
     pub fn deltas(&self, wanted: &Holdings, held: &Holdings) -> impl Iterator<Item = Result<Delta>> {
-        let (mut segments, mut bodies) = (wanted.0.keys().rev(), Vec::new().into_iter());
+        let (mut segments, mut bodies) = (wanted.0.keys().copied().collect(), Vec::new().into_iter());
         let mut next = move || {
             let mut delta = DeltaBuilder::default();
             loop {
                 self.offer_bodies(&mut bodies, &mut delta)?;
-                match (bodies.len() == 0 && delta.has_room()).then(|| segments.next()).flatten() {
-                    Some(&id) => bodies = self.offer_whole(id, held, &mut delta)?.into_iter(),
+                match (bodies.len() == 0 && delta.has_room())
+                    .then(|| self.take_next(&mut segments))
+                    .transpose()?
+                    .flatten()
+                {
+                    Some(id) => bodies = self.offer_whole(id, held, &mut delta)?.into_iter(),
                     None => return Ok(delta.finish()),
                 }
             }

@@ -1,5 +1,7 @@
 //! Makes deltas for other replicas, and applies theirs.
 
+use std::collections::BTreeSet;
+
 use super::error::Result;
 use super::item::Item;
 use super::ledger::Filed;
@@ -39,7 +41,7 @@ impl Replica {
                 }
                 match segment.merge(&changes.bytes, &changes.state.heads) {
                     Ok((segment, growth)) => {
-                        shelf.store(ledger.db, changes.id, segment, &growth.bytes)?;
+                        shelf.store(ledger.db, changes.id, segment, &growth.bytes, &growth.items)?;
                         applied.bad_items += growth.unreadable;
                         for item in &growth.items {
                             ledger.enter(item)?;
@@ -64,6 +66,17 @@ impl Replica {
             ledger.delivered = delivered;
             Ok(applied)
         })
+    }
+
+    /// Which of `unsent` to send next: those that set a policy, and then the newest, so that edits and
+    /// tombstones tend to arrive before the records that they hide.
+    pub(crate) fn take_next(&self, unsent: &mut BTreeSet<SegmentId>) -> Result<Option<SegmentId>> {
+        let leading = |db: &rusqlite::Connection| {
+            let mut select = db.prepare_cached("SELECT segment FROM leading ORDER BY segment DESC")?;
+            Ok(select.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<Vec<SegmentId>>>()?)
+        };
+        let leading = if unsent.len() > 1 { self.readers.read(leading)? } else { Vec::new() };
+        Ok(leading.iter().find_map(|id| unsent.take(id)).or_else(|| unsent.pop_last()))
     }
 
     /// Adds to `delta` what a replica in state `theirs` lacks of one segment, with as many of the bodies

@@ -7,7 +7,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::error::Result;
 use super::item::{Entry, Item};
-use super::{blobs, read};
+use super::{blobs, checkpoint, read};
 use crate::{Attachment, BodyHash, Event, Field, Outcome, RecordId};
 
 /// The entries of one transaction.
@@ -99,6 +99,7 @@ impl<'a> Ledger<'a> {
     }
 
     fn wipe(&mut self, id: RecordId) -> Result<()> {
+        checkpoint::note_erasure(self.db, id)?;
         let mut select = self.db.prepare_cached(
             "SELECT body FROM entries WHERE id = ?1 AND body > 0 UNION ALL
              SELECT blob FROM entries JOIN attachments USING (body) WHERE id = ?1",
@@ -169,7 +170,11 @@ impl<'a> Ledger<'a> {
     pub fn into_events(mut self) -> Result<Vec<Event>> {
         self.touched.dedup();
         let mut events: Vec<_> = self.erased.into_iter().map(Event::Erased).collect();
+        let has_checkpoint = self.db.prepare_cached("SELECT 1 FROM checkpoints")?.exists([])?;
         for id in self.touched {
+            if has_checkpoint {
+                checkpoint::note_change(self.db, id)?;
+            }
             events.extend(read::record(self.db, id)?.map(Event::Put));
         }
         Ok(events)

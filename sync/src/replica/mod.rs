@@ -6,6 +6,7 @@ mod append;
 mod blobs;
 mod carriage;
 mod catalog;
+mod checkpoint;
 mod error;
 mod exchange;
 mod item;
@@ -45,7 +46,7 @@ type Subscriber = Box<dyn FnMut(&[&Event]) + Send>;
 pub struct Replica {
     tenant: TenantName,
     world: Surroundings,
-    pending: Mutex<Vec<append::Pending>>,
+    queue: append::Queue,
     /// Dropped before the writer, which folds the log into the file only if it is the last to close.
     readers: Readers,
     writer: Mutex<Writer>,
@@ -59,7 +60,7 @@ struct Writer {
     shelf: Shelf,
     subscribers: Vec<(&'static str, Subscriber)>,
     watchers: Vec<Box<dyn Fn() + Send>>,
-    /// Whether the write-ahead log may still hold erased bytes.
+    /// Whether the write-ahead log or a checkpoint may still hold erased bytes.
     log_is_dirty: bool,
     /// Whether anything was wiped since dead space was last measured.
     may_reclaim: bool,
@@ -94,7 +95,7 @@ impl Replica {
             election: Election::new(node, u64::from_be_bytes(world.random())),
             tenant,
             world,
-            pending: Mutex::default(),
+            queue: append::Queue::default(),
             writer: Mutex::new(writer),
             readers: Readers::new(path.to_owned()),
             catalog: RwLock::new(catalog),
@@ -145,6 +146,20 @@ impl Replica {
         self.readers.read(|db| ids.into_iter().filter_map(|id| read::record(db, id).transpose()).collect())
     }
 
+    /// The value of a field, which may be known before the record's body is.
+    pub fn field(&self, id: RecordId, name: &str) -> Result<Option<crate::Field>> {
+        self.readers.read(|db| Ok(read::fields(db, id)?.remove(name)))
+    }
+
+    /// The records that were made from this one, and are still held.
+    pub fn derived_from(&self, source: RecordId) -> Result<Vec<Record>> {
+        self.readers.read(|db| {
+            let mut select = db.prepare_cached("SELECT id FROM derivations WHERE source = ?")?;
+            let records = select.query_and_then([source], |row| read::record(db, row.get(0)?))?;
+            records.filter_map(Result::transpose).collect()
+        })
+    }
+
     /// Whether this id has been erased.
     pub fn is_erased(&self, id: RecordId) -> Result<bool> {
         self.readers.read(|db| read::is_erased(db, id))
@@ -174,10 +189,18 @@ impl Replica {
     pub fn subscribe(
         &self,
         kind: &'static str,
+        subscriber: impl FnMut(&[&Event]) + Send + 'static,
+    ) -> Result<()> {
+        self.follow(&mut self.writer.lock(), kind, Cursor::default(), subscriber)
+    }
+
+    fn follow(
+        &self,
+        writer: &mut Writer,
+        kind: &'static str,
+        mut cursor: Cursor,
         mut subscriber: impl FnMut(&[&Event]) + Send + 'static,
     ) -> Result<()> {
-        let mut writer = self.writer.lock();
-        let mut cursor = Cursor::default();
         let mut next =
             || self.page(kind, &mut cursor).map(|page| Vec::from_iter(page.into_iter().map(Event::Put)));
         let mut page = next()?;
@@ -260,11 +283,12 @@ impl Replica {
         Ok(result)
     }
 
-    /// Takes erased bytes out of the log. A failure leaves that to [`maintain`](Self::maintain).
+    /// Takes erased bytes out of the log and the checkpoints. A failure leaves that to [`maintain`](Self::maintain).
     fn scrub(&self, writer: &mut Writer) {
         if writer.log_is_dirty {
+            let are_gone = self.remove_stray_checkpoints(&writer.db).is_ok();
             let _paused = self.readers.pause();
-            writer.log_is_dirty = !blobs::scrub_log(&writer.db).unwrap_or(false);
+            writer.log_is_dirty = !(blobs::scrub_log(&writer.db).unwrap_or(false) && are_gone);
         }
     }
 }

@@ -23,7 +23,7 @@ const PAGE_BYTES: usize = 4 << 20;
 pub struct Cursor(pub(crate) i64);
 
 pub(super) struct Readers {
-    path: PathBuf,
+    pub path: PathBuf,
     idle: Mutex<Vec<Connection>>,
     gate: RwLock<()>,
 }

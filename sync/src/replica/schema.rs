@@ -15,6 +15,8 @@ const MIGRATIONS: &[&str] = &["
     CREATE TABLE segments (id BLOB PRIMARY KEY, state BLOB NOT NULL) WITHOUT ROWID;
     CREATE TABLE chunks (row INTEGER PRIMARY KEY, segment BLOB NOT NULL, bytes BLOB NOT NULL);
     CREATE INDEX chunks_by_segment ON chunks (segment);
+    -- Those that set a policy.
+    CREATE TABLE leading (segment BLOB PRIMARY KEY) WITHOUT ROWID;
 
     -- What the documents say, laid out for reading. `body` is a row of `blobs`; it is NULL until the
     -- body arrives and 0 once the record is erased.
@@ -38,11 +40,15 @@ const MIGRATIONS: &[&str] = &["
         node BLOB PRIMARY KEY, items INTEGER, erased INTEGER, at INTEGER, arrived INTEGER) WITHOUT ROWID;
     CREATE TABLE deliveries (row INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE);
 
+    -- The files in which subscribers have saved their state up to a row of `entries`, and what has changed since.
+    CREATE TABLE checkpoints (kind TEXT PRIMARY KEY, name INTEGER, checksum INTEGER, through INTEGER) WITHOUT ROWID;
+    CREATE TABLE outdated (kind TEXT, id INTEGER, PRIMARY KEY (kind, id)) WITHOUT ROWID;
+
     CREATE TABLE local (open_segment BLOB, wiped_bytes INTEGER NOT NULL);
     INSERT INTO local VALUES (NULL, 0);
 "];
 
-const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) fn pending_migrations(db: &Connection) -> Result<&'static [&'static str]> {
     let version: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;

@@ -61,8 +61,18 @@ impl Shelf {
         self.recent.push_front((id, segment));
     }
 
-    /// Puts back a segment that has grown by `chunk`.
-    pub fn store(&mut self, db: &Connection, id: SegmentId, segment: Segment, chunk: &[u8]) -> Result<()> {
+    /// Puts back a segment that has grown by `chunk`, which holds `items`.
+    pub fn store(
+        &mut self,
+        db: &Connection,
+        id: SegmentId,
+        segment: Segment,
+        chunk: &[u8],
+        items: &[Item],
+    ) -> Result<()> {
+        if items.iter().any(|item| matches!(item, Item::Field(_, name, _) if name == crate::POLICY_FIELD)) {
+            db.execute("INSERT OR IGNORE INTO leading VALUES (?)", [id])?;
+        }
         let chunks: i64 = db
             .prepare_cached("SELECT count(*) FROM chunks WHERE segment = ?")?
             .query_row([id], |row| row.get(0))?;
@@ -97,7 +107,7 @@ impl Shelf {
                 let room = (SEGMENT_ITEMS - segment.len()).max(UNSPLIT_ITEMS);
                 let (now, later) = items.split_at(room.min(items.len()));
                 let change = segment.write(now);
-                self.store(db, id, segment, &change)?;
+                self.store(db, id, segment, &change, now)?;
                 items = later;
             }
             open = None;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use mnemo_sync::{Attachment, RecordId, TenantName};
+use mnemo_sync::{Attachment, POLICY_FIELD, RecordId, TenantName};
 
 use crate::fleet::{DAY_MICROS, Fleet, edit, put};
 
@@ -129,4 +129,25 @@ fn a_bad_body_costs_no_other_record_and_is_asked_for_again() {
     assert_eq!(fleet[1].replica().missing_bodies().unwrap(), 1);
     fleet.settle();
     fleet.assert_agreed();
+}
+
+#[test]
+fn a_policy_arrives_before_the_records_written_after_it() {
+    let mut fleet = Fleet::paired(2, 9);
+    let rule = RecordId::from(0);
+    fleet[0].write(mnemo_sync::Write::Edit { id: rule, name: POLICY_FIELD.into(), value: "strict".into() });
+    for batch in 0..6 {
+        fleet[0].clock.fetch_add(DAY_MICROS, Ordering::Relaxed);
+        let writes = (1..=1024).map(|n| put(RecordId::from(batch * 1024 + n), &"x".repeat(1000), &[]));
+        fleet[0].replica().append(writes.collect()).unwrap();
+    }
+    fleet.connect(0, 1);
+    while fleet[1].records().is_empty() {
+        for (here, there) in [(0, 1), (1, 0)] {
+            fleet.speak(here, there).unwrap();
+            fleet.listen(there, here).unwrap();
+        }
+    }
+    assert!(fleet[1].records().len() < 6 * 1024);
+    assert!(fleet[1].replica().field(rule, POLICY_FIELD).unwrap().is_some());
 }

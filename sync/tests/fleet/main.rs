@@ -1,5 +1,6 @@
 //! Replicas and the sync protocol, driven without sockets.
 
+mod checkpoints;
 mod election;
 mod erasure;
 mod exchange;

@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::call::Call;
-use crate::access::Caller;
+use super::Node;
+use crate::access::{Caller, Scope};
 use crate::embed::Readiness;
 
-pub fn health(call: &Call, (): ()) -> crate::error::Result<Value> {
-    let is_stranger = matches!(call.scope.caller(), Caller::Stranger) || call.scope.is_confined();
-    let embedder = call.node.minds.embedder.status();
+pub fn health(node: &Node, scope: &Scope) -> crate::error::Result<Value> {
+    let is_stranger = matches!(scope.caller(), Caller::Stranger) || scope.is_confined();
+    let embedder = node.minds.embedder.status();
     let is_well = embedder.state != Readiness::Unavailable;
     let (mut agents, mut memories, mut sessions) = (BTreeSet::new(), 0, [0; 3]);
-    for tenant in if call.scope.is_owner() { call.node.tenants() } else { Vec::from_iter(call.tenant().ok()) }
+    for tenant in
+        if scope.is_owner() { node.tenants() } else { Vec::from_iter(scope.reading(node, None).ok()) }
     {
         let counts = crate::capture::sessions::count(&tenant)?;
         sessions = std::array::from_fn(|tier| sessions[tier] + counts[tier]);
@@ -21,11 +22,11 @@ pub fn health(call: &Call, (): ()) -> crate::error::Result<Value> {
         agents.extend(index.agents().filter(|_| !is_stranger).cloned());
         memories += index.len();
     }
-    let mut llm = call.node.minds.llm.status();
+    let mut llm = node.minds.llm.status();
     // A model's name may be the name of a customer.
     llm.iter_mut().filter(|_| is_stranger).for_each(|it| it.name.truncate(it.name.find('/').unwrap_or(0)));
     let is_reasoning = llm.is_empty() || llm.iter().any(|it| it.trouble.is_none());
-    let mut capture = super::capture::status(call, ()).unwrap_or_default();
+    let mut capture = crate::capture::status(node, scope).unwrap_or_default();
     if is_stranger && capture["paused"] == true {
         capture["reason"] = Value::Null;
     }
