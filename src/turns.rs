@@ -15,6 +15,10 @@ impl Default for Turns {
 }
 
 impl Turns {
+    pub fn is_any_taken(&self) -> bool {
+        self.0.iter().any(Mutex::is_locked)
+    }
+
     pub fn wait_for(&self, thing: impl Hash) -> MutexGuard<'_, ()> {
         self.0[foldhash::quality::FixedState::default().hash_one(thing) as usize % LANES].lock()
     }

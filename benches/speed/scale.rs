@@ -74,6 +74,7 @@ pub fn store(corpus: &Corpus, size: usize) {
     figure("Forget, until hidden and off the disk", format!("{forget:.0} ms"));
     let old = each(&node.get("/memories?limit=1&until=2023-06-01")["memories"], "memory_id").remove(0);
     figure("The same, with the saved index", format!("{:.0} ms", millis(|| node.forget(&old))));
+    node.await_vectors();
     first_sync(&node);
 }
 

@@ -1,9 +1,11 @@
 //! A sentence model, inside this process or at a provider.
 
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
+
+use parking_lot::Mutex;
 
 use super::files::{Files, Settings, sha256};
 use super::onnx::Onnx;
@@ -20,6 +22,9 @@ const UNRELATED: [&str; 4] = [
 ];
 /// Past this, a recall goes on with keywords.
 const QUERY_PATIENCE: Duration = Duration::from_secs(3);
+/// Background work of this many texts may take every core, once no query has come for this long.
+const FULL_STEP: usize = 16;
+const QUIET: Duration = Duration::from_secs(2);
 const TEXTS_PER_CALL: usize = 64;
 
 pub struct Model {
@@ -27,6 +32,7 @@ pub struct Model {
     engine: Engine,
     settings: Settings,
     baseline: OnceLock<f32>,
+    last_query: Mutex<Option<Instant>>,
 }
 
 enum Engine {
@@ -39,7 +45,7 @@ enum Engine {
 pub enum Pace {
     /// All of it, as someone is waiting.
     Foreground,
-    /// What other work leaves.
+    /// Half while queries come, so that they stay quick.
     Background,
 }
 
@@ -59,6 +65,7 @@ impl Model {
             engine: Engine::Inside(Box::new(onnx)),
             settings: files.settings.clone(),
             baseline: OnceLock::new(),
+            last_query: Mutex::default(),
         };
         model
             .baseline()
@@ -74,6 +81,7 @@ impl Model {
             engine: Engine::Provider(Box::new(endpoint)),
             settings: settings.clone(),
             baseline: OnceLock::new(),
+            last_query: Mutex::default(),
         }
     }
 
@@ -100,6 +108,7 @@ impl Model {
     }
 
     pub fn embed_query(&self, text: &str) -> Result<QueryVector> {
+        *self.last_query.lock() = Some(Instant::now());
         let baseline = self.baseline()?;
         let is_gibberish = matches!(&self.engine, Engine::Inside(onnx) if onnx.has_to_spell(text)?);
         let values = self.embed(&[text], &self.settings.query_prefix, Pace::Foreground, true).remove(0)?;
@@ -108,7 +117,14 @@ impl Model {
 
     /// One unit vector for each text.
     pub fn embed_passages(&self, texts: &[&str], pace: Pace) -> Vec<Result<Vec<f32>>> {
-        self.embed(texts, &self.settings.document_prefix, pace, false)
+        let is_quiet =
+            texts.len() >= FULL_STEP && self.last_query.lock().is_none_or(|last| last.elapsed() > QUIET);
+        self.embed(
+            texts,
+            &self.settings.document_prefix,
+            if is_quiet { Pace::Foreground } else { pace },
+            false,
+        )
     }
 
     fn embed(&self, texts: &[&str], prefix: &str, pace: Pace, is_awaited: bool) -> Vec<Result<Vec<f32>>> {

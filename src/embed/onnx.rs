@@ -9,14 +9,11 @@ use rayon::prelude::*;
 use rten::{ModelOptions, NodeId, RunOptions, ThreadPool};
 use rten_tensor::prelude::*;
 use rten_tensor::{NdTensor, Tensor};
-use thread_priority::{ThreadPriority, set_current_thread_priority};
 use tokenizers::{EncodeOptions, Tokenizer, TruncationParams};
 
 use super::Pace;
 use super::files::{Files, Pooling};
 
-/// Of 100, where 50 is usual.
-const BACKGROUND_PRIORITY: u8 = 20;
 const LONGEST_VIGIL: Duration = Duration::from_millis(10);
 
 pub struct Onnx {
@@ -61,12 +58,9 @@ impl Onnx {
                 .with_truncation(TruncationParams::new(files.settings.max_tokens)),
             pooling: files.settings.pooling,
             foreground: Arc::new(ThreadPool::with_num_threads(cores.min(8))),
-            background: Arc::new(ThreadPool::with_num_threads((cores / 2).clamp(cores.min(2), 8))),
+            background: Arc::new(ThreadPool::with_num_threads((cores / 2).clamp(1, 4))),
             awaited: AtomicUsize::new(0),
         };
-        // A system that refuses leaves them as they are.
-        let lowly = ThreadPriority::Crossplatform(BACKGROUND_PRIORITY.try_into().expect("it is below 100"));
-        model.background.run(|| rayon::broadcast(|_| _ = set_current_thread_priority(lowly)));
         Ok((model, files.label_of(&graph_sum, &tokenizer_sum)))
     }
 
@@ -81,7 +75,10 @@ impl Onnx {
     pub fn embed(&self, texts: &[String], pace: Pace) -> Vec<Result<Vec<f32>>> {
         let all = |pool| texts.par_iter().map(|text| self.run(&self.tokens(text)?, pool)).collect();
         match pace {
-            Pace::Foreground => self.foreground.run(|| self.with_helper(|| all(&self.foreground))),
+            Pace::Foreground if texts.len() == 1 => {
+                self.foreground.run(|| self.with_helper(|| all(&self.foreground)))
+            }
+            Pace::Foreground => self.foreground.run(|| all(&self.foreground)),
             Pace::Background => self.background.run(|| all(&self.background)),
         }
     }
@@ -93,7 +90,9 @@ impl Onnx {
         let is_lone = || self.awaited.load(Ordering::Relaxed) == 1 && !is_done.load(Ordering::Relaxed);
         let help = || {
             while is_lone() && began.elapsed() < LONGEST_VIGIL {
-                rayon::yield_now();
+                if rayon::yield_now() == Some(rayon::Yield::Idle) {
+                    std::thread::yield_now();
+                }
             }
         };
         self.awaited.fetch_add(1, Ordering::Relaxed);

@@ -1,6 +1,6 @@
 //! Finds the memories that share most of their words with a new text.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, BinaryHeap};
 
 use mnemo_sync::RecordId;
 
@@ -46,9 +46,10 @@ impl Index {
         terms.sort_unstable();
         let named = terms.iter().flat_map(|(_, term)| self.keywords.slots_with(*term).rev());
         let mut named = Vec::from_iter(named.take(NOMINATIONS + 8 * subject.len()).map(|slot| slot as u32));
-        named.sort_unstable();
-        let mut named = Vec::from_iter(named.chunk_by(u32::eq).map(|votes| (votes.len() as u32, votes[0])));
-        named.sort_unstable();
+        // They come as sorted runs, which a stable sort only has to merge.
+        named.sort();
+        let mut named =
+            BinaryHeap::from_iter(named.chunk_by(u32::eq).map(|votes| (votes.len() as u32, votes[0])));
         let is_fit = |entry: &&Entry| {
             entry.agent == agent
                 && entry.rating == 0
@@ -58,11 +59,15 @@ impl Index {
                 && counts(entry)
         };
         let (own, mut found) = (subject.len() as f32, Vec::new());
-        for entry in
-            named.iter().rev().map(|(_, slot)| &self.entries[*slot as usize]).filter(is_fit).take(COMPARED)
+        for entry in std::iter::from_fn(|| named.pop())
+            .map(|(_, slot)| &self.entries[slot as usize])
+            .filter(is_fit)
+            .take(COMPARED)
         {
+            let likely =
+                terms.iter().filter(|(_, term)| entry.passages.len() > 1 || entry.signature.may_have(*term));
             let shared =
-                terms.iter().filter(|(_, term)| self.keywords.is_in(*term, &entry.passages)).count() as u32;
+                likely.filter(|(_, term)| self.keywords.is_in(*term, &entry.passages)).count() as u32;
             let (theirs, shared) = (entry.subject_terms as f32, shared.min(entry.subject_terms) as f32);
             let (overlap, cosine) = (shared / own.min(theirs), shared / (own * theirs).sqrt());
             if overlap >= MIN_OVERLAP && cosine >= MIN_COSINE {

@@ -15,6 +15,8 @@ use crate::error::{Complaint, Result};
 use crate::recall::backlog::Backlog;
 
 const TICK: Duration = Duration::from_secs(1);
+const LULL: Duration = Duration::from_millis(2);
+const LONGEST_BURST: Duration = Duration::from_secs(1);
 const FIRST_DOWNLOAD_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_DOWNLOAD_PAUSE: Duration = Duration::from_secs(900);
 
@@ -108,10 +110,22 @@ impl Drop for Chores {
     }
 }
 
+/// Lets a burst of saves go first. Returns the count of rings at its end.
+fn await_lull(node: &Node) -> u64 {
+    let (began, rings) = (Instant::now(), || *node.bells.work.rings.lock());
+    loop {
+        let before = rings();
+        std::thread::sleep(LULL);
+        let is_quiet = rings() == before && !node.tenants().iter().any(|tenant| tenant.turns.is_any_taken());
+        if is_quiet || began.elapsed() > LONGEST_BURST {
+            return before;
+        }
+    }
+}
+
 fn work(node: &Node, stop: &AtomicBool) {
     let (mut backlogs, mut tidied, mut complaint) =
         (Backlogs::default(), Instant::now(), Complaint::default());
-    let mut heard = 0;
     while !stop.load(Ordering::Relaxed) {
         let mut round = || {
             if tidied.elapsed() >= TICK {
@@ -122,6 +136,7 @@ fn work(node: &Node, stop: &AtomicBool) {
             }
             backlogs.step(node, Pace::Background)
         };
+        let mut heard = await_lull(node);
         let worked = round();
         if !matches!(worked, Ok(true)) {
             complaint.about(worked).inspect(|cause| tracing::warn!("{cause}"));

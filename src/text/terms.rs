@@ -1,9 +1,10 @@
 //! Words as the index knows them: stemmed, then hashed, so that the index holds no text.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashSet;
 use foldhash::quality::FixedState;
@@ -30,23 +31,26 @@ impl Term {
     /// The term for a word from [`words`].
     pub fn of_word(word: &str) -> Self {
         static STOPS: LazyLock<HashSet<&str>> = LazyLock::new(|| STOP_WORDS.split(' ').collect());
-        // Each word has one place, and takes it from whichever had it.
-        thread_local!(static KNOWN: RefCell<Vec<(u64, u64)>> = RefCell::new(vec![(0, 0); CACHED_WORDS]));
+        // Each word has one place, and takes it from whichever had it. A place holds the term, and the term mixed
+        // with the spelling, so that halves written by two threads match no word.
+        static KNOWN: [[AtomicU64; 2]; CACHED_WORDS] =
+            [const { [const { AtomicU64::new(0) }; 2] }; CACHED_WORDS];
         let spelling = Self::of_spelling(word);
         if !word.bytes().all(|byte| byte.is_ascii_lowercase()) {
             return spelling;
         }
-        KNOWN.with_borrow_mut(|known| {
-            let (held, term) = &mut known[(spelling.0 >> 1) as usize % CACHED_WORDS];
-            if std::mem::replace(held, spelling.0) != spelling.0 {
-                *term = if STOPS.contains(word) {
-                    spelling.0 | 1
-                } else {
-                    Self::of_spelling(&Stemmer::create(Algorithm::English).stem(word)).0
-                };
-            }
-            Self(*term)
-        })
+        let [mixed, known] = &KNOWN[(spelling.0 >> 1) as usize % CACHED_WORDS];
+        let term = known.load(Relaxed);
+        if mixed.load(Relaxed) == term.rotate_left(1) ^ spelling.0 {
+            return Self(term);
+        }
+        let term = match STOPS.contains(word) {
+            true => spelling.0 | 1,
+            false => Self::of_spelling(&Stemmer::create(Algorithm::English).stem(word)).0,
+        };
+        known.store(term, Relaxed);
+        mixed.store(term.rotate_left(1) ^ spelling.0, Relaxed);
+        Self(term)
     }
 
     fn of_spelling(word: &str) -> Self {
@@ -103,9 +107,19 @@ impl Signature {
     pub fn of(terms: &[Term]) -> Self {
         let mut bits = [0; 8];
         for term in terms.iter().filter(|term| !term.is_stop_word()) {
-            bits[(term.0 >> 61) as usize] |= 1 << (term.0 >> 55 & 63);
+            let (word, bit) = Self::place_of(*term);
+            bits[word] |= bit;
         }
         Self(bits)
+    }
+
+    fn place_of(term: Term) -> (usize, u64) {
+        ((term.0 >> 61) as usize, 1 << (term.0 >> 55 & 63))
+    }
+
+    pub fn may_have(&self, term: Term) -> bool {
+        let (word, bit) = Self::place_of(term);
+        self.0[word] & bit != 0
     }
 
     /// From 0 for no word in common to 1 for all.
