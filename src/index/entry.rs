@@ -1,6 +1,7 @@
 //! What the index keeps of one memory, and how it is worked out from the record.
 
 use std::fmt;
+use std::hash::BuildHasher;
 use std::ops::Range;
 use std::str::FromStr;
 use std::sync::atomic::AtomicU32;
@@ -31,7 +32,8 @@ pub struct Entry {
     pub place: Place,
     /// Its time, or when it was last said again. Age counts from this.
     pub last_said: i64,
-    pub(super) hash: BodyHash,
+    /// Tells twins apart.
+    pub(super) twin: u64,
     pub passages: Range<usize>,
     pub(super) agent: u32,
     pub category: Category,
@@ -74,6 +76,10 @@ impl Entry {
     }
 }
 
+pub(super) fn twin(hash: BodyHash) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(hash)
+}
+
 pub fn project_term(project: &str) -> Term {
     Term::of_label("project", project.trim().to_lowercase())
 }
@@ -108,7 +114,7 @@ impl Analysis {
                 id: record.id,
             },
             last_said: memory.timestamp.as_microsecond(),
-            hash: record.hash,
+            twin: twin(record.hash),
             passages: 0..0,
             agent: 0,
             category: memory.category,

@@ -175,7 +175,7 @@ impl Index {
     }
 
     fn slot_of(&self, id: RecordId, hash: BodyHash) -> Option<Slot> {
-        self.slots.get(&id).copied().filter(|&slot| self.entries[slot].hash == hash)
+        self.slots.get(&id).copied().filter(|&slot| self.entries[slot].twin == entry::twin(hash))
     }
 
     fn enrol(&mut self, agent: AgentId) -> &mut (u32, usize) {

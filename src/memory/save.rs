@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use mnemo_sync::RecordId;
+use mnemo_sync::{Record, RecordId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -55,7 +55,8 @@ pub fn save(tenant: &Tenant, draft: Draft) -> Result<Saved> {
     let undated = draft.time().err().map(|cause| format!(". It is dated now: {cause}")).unwrap_or_default();
     let Prepared { memory, supersedes, redactions, keywords } = draft.prepare()?;
     let subject = subject_of(&memory.text());
-    let relatives = tenant.index()?.read().relatives_among(&memory.agent_id, &subject, |_| true);
+    let index = tenant.index()?;
+    let relatives = |but| index.read().relatives_among(&memory.agent_id, &subject, |it| it.place.id != but);
 
     let turn = tenant.turns.wait_for(memory.fingerprint());
     let held = if force { None } else { find_repeat(tenant, &memory)? };
@@ -74,26 +75,31 @@ pub fn save(tenant: &Tenant, draft: Draft) -> Result<Saved> {
             }
             // Saying it again makes it fresh, and newer than what has contradicted it since.
             let (before, now) = (held.last_said().as_microsecond(), memory.timestamp.as_microsecond());
-            let overtaken = relatives.iter().any(|other| (before + 1..now).contains(&other.last_said));
+            let overtaken = relatives(id).iter().any(|other| (before + 1..now).contains(&other.last_said));
             writes.extend((overtaken || now - before > DAY_MICROS).then(|| affirm(id, memory.timestamp)));
             // Another node may have superseded this one meanwhile; the two must not hide each other.
             writes.extend((!superseded.is_empty()).then(|| State::Live.set(id)));
         }
     }
-    if !writes.is_empty() {
-        tenant.replica.append(writes)?;
-    }
-    drop(turn);
+    let mut near_duplicates = Vec::new();
+    // They are looked up while the disk is busy.
+    rayon::in_place_scope(|scope| {
+        scope.spawn(|_| {
+            let mut still_live = relatives(id);
+            still_live.retain(|relative| !superseded.contains(&relative.id));
+            near_duplicates = describe(tenant, &still_live, &subject);
+        });
+        let _turn = turn;
+        (!writes.is_empty()).then(|| tenant.replica.append(writes)).transpose()
+    })?;
 
-    let still_live =
-        relatives.iter().filter(|relative| relative.id != id && !superseded.contains(&relative.id));
     Ok(Saved {
         status: "archived".to_owned(),
         memory_id: id,
         agent_id: named_agent,
         message: format!("{}{undated}", if held.is_some() { "Already held under this id" } else { "Saved" }),
         repeat: held.is_some(),
-        near_duplicates: still_live.filter_map(|relative| describe(tenant, relative, &subject)).collect(),
+        near_duplicates,
         superseded,
         l1_bundles_updated: memory.projects_referenced.len(),
         category_used: stored.category,
@@ -124,21 +130,24 @@ pub fn supersede(tenant: &Tenant, by: RecordId, named: &[RecordId]) -> Result<Ve
     Ok(BTreeSet::from_iter(named).into_iter().copied().filter(|&old| old != by && index.holds(old)).collect())
 }
 
-/// The save has been made by now, so a relative that cannot be read is left out.
-fn describe(tenant: &Tenant, relative: &Relative, subject: &BTreeSet<Term>) -> Option<NearDuplicate> {
-    let memory = Memory::read(&tenant.replica.get(relative.id).ok()??)?;
-    let mut shared = BTreeSet::new();
-    words(&shortened(&memory.text(), 16 * EXCERPT_CHARS), |word| {
-        if shared.len() < MAX_SHARED_WORDS && subject.contains(&Term::of_word(word)) {
-            shared.insert(word.to_owned());
-        }
-    });
-    Some(NearDuplicate {
-        id: relative.id,
-        age_days: memory.age_days(Timestamp::now()),
-        cosine: crate::recall::rounded(relative.cosine),
-        overlap: crate::recall::rounded(relative.overlap),
-        shared_tokens: shared.into_iter().collect(),
-        excerpt: shortened(&memory.content(), EXCERPT_CHARS),
-    })
+/// A relative that cannot be read is left out, which is no reason to fail the save.
+fn describe(tenant: &Tenant, relatives: &[Relative], subject: &BTreeSet<Term>) -> Vec<NearDuplicate> {
+    let describe = |record: &Record| {
+        let (memory, relative) = (Memory::read(record)?, relatives.iter().find(|it| it.id == record.id)?);
+        let mut shared = BTreeSet::new();
+        words(&shortened(&memory.text(), 16 * EXCERPT_CHARS), |word| {
+            if shared.len() < MAX_SHARED_WORDS && subject.contains(&Term::of_word(word)) {
+                shared.insert(word.to_owned());
+            }
+        });
+        Some(NearDuplicate {
+            id: relative.id,
+            age_days: memory.age_days(Timestamp::now()),
+            cosine: crate::recall::rounded(relative.cosine),
+            overlap: crate::recall::rounded(relative.overlap),
+            shared_tokens: shared.into_iter().collect(),
+            excerpt: shortened(&memory.content(), EXCERPT_CHARS),
+        })
+    };
+    tenant.replica.get_many(relatives.iter().map(|it| it.id)).iter().flatten().filter_map(describe).collect()
 }

@@ -27,7 +27,7 @@ const ABSOLUTE_SHARE: f32 = 0.1;
 const COSINE_PER_KEYWORD: f32 = 0.6;
 /// How many passages are scored exactly, at least; and one for each so many of those that are searched.
 const SHORTLIST: usize = 512;
-const SHORTLIST_SHARE: usize = 256;
+const SHORTLIST_SHARE: usize = 512;
 /// In the rough score: the weight of the bits' estimate of the cosine, and of a date that the query names.
 const ROUGH_COSINE: f32 = 0.8;
 const ROUGH_DATE: f32 = 0.6;

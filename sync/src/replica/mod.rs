@@ -58,6 +58,8 @@ pub struct Replica {
 struct Writer {
     db: Connection,
     shelf: Shelf,
+    /// Whether the connection is set to flush each commit.
+    flushes: bool,
     subscribers: Vec<(&'static str, Subscriber)>,
     watchers: Vec<Box<dyn Fn() + Send>>,
     /// Whether the write-ahead log or a checkpoint may still hold erased bytes.
@@ -84,6 +86,7 @@ impl Replica {
         let writer = Writer {
             db,
             shelf: Shelf::default(),
+            flushes: true,
             subscribers: Vec::new(),
             watchers: Vec::new(),
             // A crash may have come between an erasure and the emptying of the log.
@@ -242,13 +245,13 @@ impl Replica {
         durability: Durability,
         work: impl FnOnce(&mut Ledger<'_>, &mut Shelf) -> Result<T>,
     ) -> Result<T> {
-        let Writer { db, shelf, .. } = writer;
+        let Writer { db, shelf, flushes, .. } = writer;
         let commit = || {
-            db.pragma_update(
-                None,
-                "synchronous",
-                if durability == Durability::Flushed { "FULL" } else { "NORMAL" },
-            )?;
+            let is_flushed = durability == Durability::Flushed;
+            if is_flushed != *flushes {
+                db.pragma_update(None, "synchronous", if is_flushed { "FULL" } else { "NORMAL" })?;
+                *flushes = is_flushed;
+            }
             let tx = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let mut ledger = Ledger::new(&tx);
             let result = work(&mut ledger, shelf)?;
