@@ -2,14 +2,16 @@
 //!
 //! The stored form is, for each passage, a little-endian `f32` scale and then one signed byte a dimension.
 
+use std::hint::black_box;
 use std::io::{self, Read, Write};
 
-use pulp::Arch;
+use pulp::{Arch, Simd, WithSimd};
 
 use super::QueryVector;
 use crate::columns::{put, put_numbers, take, take_numbers};
 
 const SCALE_BYTES: usize = 4;
+const CACHE_LINE: usize = 64;
 /// A query keeps more precision than a stored vector, and a sum of products still fits 32 bits.
 const QUERY_RANGE: f32 = 1023.0;
 /// The centre is worked out at this many vectors, and again each time that there are four times as many.
@@ -164,37 +166,65 @@ impl VectorTable {
     }
 }
 
-/// The loops here are compiled once for each set of vector instructions, and chosen at run time.
 impl Probe<'_> {
+    /// Brings these passages' vectors into the processor's cache. Asked for together, they arrive in a fraction of the time.
+    pub fn fetch(&self, rows: impl Iterator<Item = usize>) {
+        let VectorTable { width, values, .. } = self.table;
+        let vectors = rows.filter_map(|row| values.get(row * width..(row + 1) * width));
+        black_box(vectors.fold(0, |all, vector| {
+            vector.iter().step_by(CACHE_LINE).fold(all ^ vector[width - 1], |all, value| all ^ value)
+        }));
+    }
+
     /// On a scale where unrelated texts score 0. None for a passage without a vector.
     pub fn cosine(&self, row: usize) -> Option<f32> {
         let scale = self.table.scales.get(row).filter(|scale| **scale > 0.0)?;
         let stored = &self.table.values[row * self.table.width..][..self.table.width];
-        let sum = self.arch.dispatch(
-            #[inline(always)]
-            || {
-                let mut sum = 0i32;
-                for (&a, &b) in stored.iter().zip(&self.values) {
-                    sum = sum.wrapping_add(i32::from(a) * i32::from(b));
-                }
-                sum
-            },
-        );
+        let sum = self.arch.dispatch(Dot(stored, &self.values));
         Some((sum as f32 * scale * self.scale - self.baseline) / (1.0 - self.baseline))
     }
 
     /// Roughly how far the cosines of the passages from `first` on are above the mean, by the signs that they share with the query.
     pub fn estimate(&self, first: usize, cosines: &mut [f32]) {
-        let (signs, width) =
-            (self.table.signs.get(first * self.signs.len()..).unwrap_or_default(), self.table.width as f32);
-        self.arch.dispatch(
-            #[inline(always)]
-            || match <[u64; 6]>::try_from(&self.signs[..]) {
-                // With the usual size known to the compiler, the inner loop is unrolled.
-                Ok(own) => estimate(signs, &own, width, cosines),
-                Err(_) => estimate(signs, &self.signs, width, cosines),
-            },
-        );
+        let signs = self.table.signs.get(first * self.signs.len()..).unwrap_or_default();
+        self.arch.dispatch(Estimate { signs, own: &self.signs, width: self.table.width as f32, cosines });
+    }
+}
+
+// These loops are compiled once for each set of vector instructions, and chosen at run time. They are not closures,
+// since a large one is called through a shim that is compiled for the oldest processor.
+struct Dot<'a>(&'a [i8], &'a [i16]);
+
+struct Estimate<'a> {
+    signs: &'a [u64],
+    own: &'a [u64],
+    width: f32,
+    cosines: &'a mut [f32],
+}
+
+impl WithSimd for Dot<'_> {
+    type Output = i32;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) -> i32 {
+        let mut sum = 0i32;
+        for (&a, &b) in self.0.iter().zip(self.1) {
+            sum = sum.wrapping_add(i32::from(a) * i32::from(b));
+        }
+        sum
+    }
+}
+
+impl WithSimd for Estimate<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) {
+        match <[u64; 6]>::try_from(self.own) {
+            // With the usual size known to the compiler, the inner loop is unrolled.
+            Ok(own) => estimate(self.signs, &own, self.width, self.cosines),
+            Err(_) => estimate(self.signs, self.own, self.width, self.cosines),
+        }
     }
 }
 

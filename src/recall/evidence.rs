@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::ops::Range;
 
 use foldhash::HashMap;
 
@@ -67,6 +68,7 @@ impl<'a> Witness<'a> {
         let keywords = index.keywords.matches(&query.terms, &wanted);
         let probe = query.vector.as_ref().and_then(|vector| index.vectors.probe(vector));
         let is_gibberish = query.vector.as_ref().is_some_and(|it| it.is_gibberish) && keywords.is_empty();
+        probe.iter().for_each(|probe| probe.fetch(keywords.sample.iter().copied()));
         let cosines = probe
             .iter()
             .flat_map(|probe| keywords.sample.iter().filter_map(|passage| probe.cosine(*passage)));
@@ -86,15 +88,30 @@ impl<'a> Witness<'a> {
         }
     }
 
-    /// The allowed memories that may be among the best.
-    pub fn candidates(&self) -> Vec<Slot> {
+    /// The allowed memories that may be among the best, weighed.
+    pub fn candidates(&self) -> Vec<(Slot, Evidence)> {
+        // Their entries are read in a loop of their own, so that the reads overlap.
+        let shortlist = Vec::from_iter(self.shortlist().into_iter().map(|slot| (slot, self.passages(slot))));
+        shortlist.into_iter().map(|(slot, passages)| (slot, self.weigh(passages))).collect()
+    }
+
+    fn passages(&self, slot: Slot) -> Range<usize> {
+        if self.allowed[slot] { self.index.entries[slot].passages.clone() } else { 0..0 }
+    }
+
+    fn shortlist(&self) -> Vec<Slot> {
         let size = SHORTLIST.max(self.keywords.searched / SHORTLIST_SHARE);
         if self.query.is_exact || self.keywords.searched <= 2 * size {
             return (0..self.allowed.len()).filter(|slot| self.allowed[*slot]).collect();
         }
         let days = self.query.period.as_ref().map(|period| period.by_day());
-        let (mut best, mut least, mut rough) =
-            (Vec::<(f32, u32)>::with_capacity(2 * size), f32::MIN, [0.0; 1024]);
+        let (mut best, mut least, mut rough) = (Vec::with_capacity(2 * size), f32::MIN, [0.0; 1024]);
+        let cut = |best: &mut Vec<(f32, u32)>| {
+            let first_out =
+                best.select_nth_unstable_by(size, |a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1))).1.0;
+            best.truncate(size);
+            first_out
+        };
         // The latest first, so that they win ties.
         for (block, wanted) in
             self.wanted.chunks(rough.len()).enumerate().rev().filter(|(_, it)| it.contains(&true))
@@ -115,26 +132,26 @@ impl<'a> Witness<'a> {
                 if *score > least && wanted[at] {
                     best.push((*score, (first + at) as u32));
                     if best.len() == 2 * size {
-                        least = best
-                            .select_nth_unstable_by(size, |a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)))
-                            .1
-                            .0;
-                        best.truncate(size);
+                        least = cut(&mut best);
                     }
                 }
             }
         }
-        let mut slots =
-            Vec::from_iter(best.into_iter().map(|(_, passage)| self.index.keywords.owner(passage as usize)));
+        if best.len() > size {
+            cut(&mut best);
+        }
+        let passages = best.iter().map(|(_, passage)| *passage as usize);
+        self.probe.iter().for_each(|probe| probe.fetch(passages.clone()));
+        let mut slots = Vec::from_iter(passages.map(|passage| self.index.keywords.owner(passage)));
         slots.sort_unstable();
         slots.dedup();
         slots
     }
 
-    /// As [`weigh`](Self::weigh), for a memory that is asked about again and again; and the query's terms that its best passage has.
+    /// The evidence of a memory that is asked about again and again, and the query's terms that its best passage has.
     pub fn of(&self, slot: Slot) -> (Evidence, u64) {
         *self.known.borrow_mut().entry(slot).or_insert_with(|| {
-            let evidence = self.weigh(slot);
+            let evidence = self.weigh(self.passages(slot));
             let passage = self.index.entries[slot].passages.start + evidence.passage as usize;
             (
                 evidence,
@@ -143,8 +160,7 @@ impl<'a> Witness<'a> {
         })
     }
 
-    pub fn weigh(&self, slot: Slot) -> Evidence {
-        let passages = self.index.entries[slot].passages.clone().filter(|_| self.allowed[slot]);
+    fn weigh(&self, passages: Range<usize>) -> Evidence {
         let weigh = |(number, passage): (u32, usize)| {
             let (keywords, known) =
                 (self.keywords.score(passage), self.probe.as_ref().and_then(|it| it.cosine(passage)));

@@ -82,7 +82,7 @@ struct Ranker<'a> {
 /// The best of the `allowed` slots, with care over the order of the first `count`.
 pub fn rank(index: &Index, query: &Query, allowed: &[bool], count: usize) -> Vec<Ranked> {
     let witness = Witness::new(index, query, allowed);
-    let candidates = Vec::from_iter(witness.candidates().into_iter().map(|slot| (slot, witness.weigh(slot))));
+    let candidates = witness.candidates();
     let nothing = Evidence { score: f32::MIN_POSITIVE, relevance: 0.5, ..Evidence::default() };
     let best =
         candidates.iter().fold(nothing, |best, &(_, it)| if it.score > best.score { it } else { best });
