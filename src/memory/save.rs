@@ -149,5 +149,11 @@ fn describe(tenant: &Tenant, relatives: &[Relative], subject: &BTreeSet<Term>) -
             excerpt: shortened(&memory.content(), EXCERPT_CHARS),
         })
     };
-    tenant.replica.get_many(relatives.iter().map(|it| it.id)).iter().flatten().filter_map(describe).collect()
+    tenant
+        .replica
+        .get_without_attachments(relatives.iter().map(|it| it.id))
+        .iter()
+        .flatten()
+        .filter_map(describe)
+        .collect()
 }

@@ -16,7 +16,7 @@ use crate::recall::backlog::Backlog;
 
 const TICK: Duration = Duration::from_secs(1);
 const LULL: Duration = Duration::from_millis(2);
-const LONGEST_BURST: Duration = Duration::from_secs(1);
+const LONGEST_BURST: Duration = Duration::from_secs(4);
 const FIRST_DOWNLOAD_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_DOWNLOAD_PAUSE: Duration = Duration::from_secs(900);
 

@@ -50,7 +50,8 @@ pub fn distinct(tenant: &Tenant, hits: Vec<Hit>, count: usize) -> Result<Vec<Fou
     let (mut found, mut hits) = (Vec::<Found>::new(), hits.into_iter());
     while found.len() < count && hits.len() > 0 {
         let next = Vec::from_iter(hits.by_ref().take(count - found.len()));
-        let mut records = tenant.replica.get_many(next.iter().map(|hit| hit.id))?.into_iter().peekable();
+        let mut records =
+            tenant.replica.get_without_attachments(next.iter().map(|hit| hit.id))?.into_iter().peekable();
         for hit in next {
             // One that has been erased meanwhile is left out.
             let Some(memory) = records.next_if(|record| record.id == hit.id).as_ref().and_then(Memory::read)

@@ -146,7 +146,12 @@ impl Replica {
 
     /// Those of `ids` that [`get`](Self::get) would find, in order.
     pub fn get_many(&self, ids: impl IntoIterator<Item = RecordId>) -> Result<Vec<Record>> {
-        self.readers.read(|db| ids.into_iter().filter_map(|id| read::record(db, id).transpose()).collect())
+        self.readers.read(|db| read::records(db, ids, read::Extent::Whole))
+    }
+
+    /// As [`get_many`](Self::get_many), with a third less to read.
+    pub fn get_without_attachments(&self, ids: impl IntoIterator<Item = RecordId>) -> Result<Vec<Record>> {
+        self.readers.read(|db| read::records(db, ids, read::Extent::WithoutAttachments))
     }
 
     /// The value of a field, which may be known before the record's body is.

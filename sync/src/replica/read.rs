@@ -90,7 +90,13 @@ macro_rules! select_records {
     };
 }
 
-fn record_in(db: &Connection, row: &Row<'_>) -> Result<Record> {
+#[derive(Clone, Copy)]
+pub(super) enum Extent {
+    Whole,
+    WithoutAttachments,
+}
+
+fn record_in(db: &Connection, row: &Row<'_>, extent: Extent) -> Result<Record> {
     let id = row.get(0)?;
     let mut payload: Vec<u8> = row.get(3)?;
     payload.drain(..SALT_BYTES.min(payload.len()));
@@ -100,13 +106,28 @@ fn record_in(db: &Connection, row: &Row<'_>) -> Result<Record> {
         kind: row.get(2)?,
         payload,
         fields: fields(db, id)?,
-        attachments: attachments(db, row.get(4)?)?,
+        attachments: match extent {
+            Extent::Whole => attachments(db, row.get(4)?)?,
+            Extent::WithoutAttachments => Vec::new(),
+        },
     })
 }
 
 pub(super) fn record(db: &Connection, id: RecordId) -> Result<Option<Record>> {
+    read_to(Extent::Whole, db, id)
+}
+
+pub(super) fn records(
+    db: &Connection,
+    ids: impl IntoIterator<Item = RecordId>,
+    extent: Extent,
+) -> Result<Vec<Record>> {
+    ids.into_iter().filter_map(|id| read_to(extent, db, id).transpose()).collect()
+}
+
+fn read_to(extent: Extent, db: &Connection, id: RecordId) -> Result<Option<Record>> {
     let mut select = db.prepare_cached(select_records!("WHERE id = ?"))?;
-    let twins = select.query_and_then([id], |row| record_in(db, row))?.collect::<Result<Vec<_>>>()?;
+    let twins = select.query_and_then([id], |row| record_in(db, row, extent))?.collect::<Result<Vec<_>>>()?;
     Ok(twins.into_iter().min_by_key(|twin| twin.hash))
 }
 
@@ -123,7 +144,7 @@ pub(super) fn page(db: &Connection, kind: &str, cursor: &mut Cursor) -> Result<V
         && bytes < PAGE_BYTES
         && let Some(row) = rows.next()?
     {
-        let record = record_in(db, row)?;
+        let record = record_in(db, row, Extent::Whole)?;
         bytes += record.payload.len();
         records.push(record);
         cursor.0 = row.get(5)?;
