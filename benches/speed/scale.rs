@@ -9,7 +9,7 @@ use crate::corpus::Corpus;
 use crate::fleet::first_sync;
 use crate::report::{Times, figure, millis};
 use crate::single::{SAVES, resident_megabytes};
-use crate::support::{Home, Node, each};
+use crate::support::{Home, Node, each, eventually};
 use crate::synthetic::with_synthetic_vectors;
 
 const WRITERS: usize = 16;
@@ -33,9 +33,7 @@ pub fn store(corpus: &Corpus, size: usize) {
     };
     start(&mut node, &format!("**{size} memories**: start to first answer, with no saved index"));
     let saved = node.home.dir.join("tenants/shared/replica.checkpoints");
-    while saved.read_dir().into_iter().flatten().next().is_none() {
-        std::thread::sleep(Duration::from_millis(100));
-    }
+    eventually("the index is saved", || saved.read_dir().into_iter().flatten().next().is_some());
     // It waits until the index has been written.
     node.save("The quokka is behind the boiler");
     figure("Resident memory, with no saved index", format!("{:.0} MB", resident_megabytes(&node)));

@@ -163,8 +163,8 @@ impl Replica {
     pub fn derived_from(&self, source: RecordId) -> Result<Vec<Record>> {
         self.readers.read(|db| {
             let mut select = db.prepare_cached("SELECT id FROM derivations WHERE source = ?")?;
-            let records = select.query_and_then([source], |row| read::record(db, row.get(0)?))?;
-            records.filter_map(Result::transpose).collect()
+            let ids = select.query_map([source], |row| row.get(0))?.collect::<rusqlite::Result<Vec<_>>>()?;
+            read::records(db, ids, read::Extent::Whole)
         })
     }
 
